@@ -29,7 +29,7 @@ def main(slide_path: str, result: str, batch_tiles: str) -> None:
     tissue_map = MapStore(Path(result) / HEATMAP).read()
     grid, folder = tissue_map.grid, ModelFolder.find(tissue_map.card.name)
     networks = [load_network(folder, each) for each in folder.card.members]
-    classified = tissue_map.states == State.CLASSIFIED
+    classified = tissue_map.states != State.GLASS
     rows, columns = classified.nonzero()
     corners = np.column_stack([grid.x_edges[columns], grid.y_edges[rows]]).round().astype(int).tolist()
     side, step = round(grid.x_edges[1]), int(batch_tiles)
@@ -43,7 +43,8 @@ def main(slide_path: str, result: str, batch_tiles: str) -> None:
             labels += torch.stack([network(tiles)[0].softmax(1) for network in networks]).mean(0).argmax(1).tolist()
     seconds = time.perf_counter() - start
 
-    agreement = float(np.mean(tissue_map.labels[classified] == labels))
+    theirs = np.where(tissue_map.states == State.UNKNOWN, len(folder.card.classes), tissue_map.labels)
+    agreement = float(np.mean(theirs[classified] == labels))
     cpu = torch.cpu.get_capabilities()
     vnni = bool(cpu.get("avx512_vnni") or cpu.get("avx_vnni"))
     name = f"{cpu['cpu_name']}, {usable_cores()} cores, {'with' if vnni else 'without'} VNNI"

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -48,14 +48,14 @@ def classify(
     with Slide(path, mpp) as slide:
         loaded = model if isinstance(model, Model) else Model.load(model, device)
         header = _describe(slide, loaded, Path(output))
-        for warning in header.warnings:
-            log.warning("%s: %s", slide.path, warning)
+        _warn(slide, header.warnings)
         with drafting(Path(output), slide) as draft:
             store = MapStore.create(draft / HEATMAP, header, np.asarray(slide.thumbnail(OVERVIEW_PX)))
             tissue_map = _fill(store, slide, loaded, progress)
             write_geojson(tissue_map, draft / GEOJSON)
             write_preview(tissue_map, draft / PREVIEW)
             write_summary(tissue_map, draft / SUMMARY)
+    _warn(slide, tissue_map.warnings[len(header.warnings) :])
     return replace(tissue_map, folder=draft.parent)
 
 
@@ -71,6 +71,11 @@ def _fill(store: MapStore, slide: Slide, model: Model, progress: Progress) -> Ti
             done += len(tiles)
             progress(done, total)
     return store.read()
+
+
+def _warn(slide: Slide, warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        log.warning("%s: %s", slide.path, warning)
 
 
 def _describe(slide: Slide, model: Model, output: Path) -> Header:

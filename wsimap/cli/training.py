@@ -56,12 +56,18 @@ def add_train(command: argparse.ArgumentParser) -> None:
         metavar="NAME|DIR|imagenet",
         help=f"the weights to start from (default: {DEFAULT_MODEL}, if the recipe has its networks)",
     )
-    command.add_argument(
+    validation = command.add_mutually_exclusive_group()
+    validation.add_argument(
         "--hold-out",
         type=decimal,
         default=0.2,
         metavar="SHARE",
         help="of the tiles, to validate on; 0 trains on all (default: %(default)s)",
+    )
+    validation.add_argument(
+        "--cross-validate",
+        action="store_true",
+        help="train on all tiles; validate and calibrate with three more models that each leave some slides out",
     )
     command.add_argument("--slides", type=Path, metavar="CSV", help="with the columns tile and slide")
     add_mpp(command, "microns per pixel of the tiles, or of slides that state none or a wrong one")
@@ -111,6 +117,7 @@ def _train(options: argparse.Namespace) -> None:
         options.sources,
         options.output,
         held_share=options.hold_out,
+        cross_validate=options.cross_validate,
         start_from=options.start_from,
         slide_table=options.slides,
         fusion=options.fusion,

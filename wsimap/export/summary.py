@@ -15,7 +15,7 @@ def write_summary(tissue_map: TissueMap, path: Path) -> None:
         "cells": {
             state.name.lower(): int((tissue_map.states == state).sum()) for state in State if state != State.PENDING
         },
-        "warnings": header.warnings,
+        "warnings": tissue_map.warnings,
         "model": header.card.name,
         "mpp": header.grid.mpp._asdict(),
         "made_by": header.made_by,

@@ -67,12 +67,24 @@ class Card(Record):
     classes: tuple[TissueClass, ...] = Field(min_length=2, max_length=250)
     members: tuple[Member, ...] = Field(min_length=1)
     fusion: Fusion = "mean"
+    detects_unknown: bool = False
+    temperature: float = Field(default=1, ge=0.1, le=10)  # calibrates the probabilities
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
-        require_distinct(each.name for each in (*self.classes, UNKNOWN))
+        require_distinct(each.name for each in self.answers)
         require_distinct(each.name for each in self.members)
         return self
+
+    @property
+    def answers(self) -> tuple[TissueClass, ...]:
+        """What a tile can be called."""
+        return *self.classes, UNKNOWN
+
+    @property
+    def outputs(self) -> tuple[TissueClass, ...]:
+        """What the networks have a logit for."""
+        return self.answers if self.detects_unknown else self.classes
 
     def classes_with(self, *roles: Role) -> list[int]:
         return [index for index, each in enumerate(self.classes) if each.role in roles]

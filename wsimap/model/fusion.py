@@ -1,18 +1,50 @@
-"""From the members' outputs to the ensemble's probabilities, whichever runtime gave them."""
+"""From the members' outputs to the ensemble's answer, whichever runtime gave them."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from wsimap.units import Scores
+from wsimap.model.card import Card
+from wsimap.units import Mask, Scores
 
 
 class Outputs(NamedTuple):
-    logits: Scores  # (member, tile, class)
+    logits: Scores  # (member, tile, output)
     features: Scores  # (tile, feature), the members' side by side
 
 
+class Prediction(NamedTuple):
+    probabilities: Scores  # (tile, class), supposing that the tile is of one of the classes
+    unknown: Mask
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def labels(self) -> NDArray[np.int64]:
+        """Each tile's class. Unknown comes after the last."""
+        return np.where(self.unknown, self.probabilities.shape[1], self.probabilities.argmax(axis=1))
+
+
+def fuse(logits: Scores, card: Card) -> Prediction:
+    """A tile is Unknown if that is likelier than any one class."""
+    mean, classes = mean_probabilities(logits), len(card.classes)
+    return Prediction(temper(mean[:, :classes], card.temperature), mean.argmax(axis=1) == classes)
+
+
 def mean_probabilities(logits: Scores) -> Scores:
-    """From (member, tile, class) to (tile, class)."""
-    odds = np.exp(logits - logits.max(axis=2, keepdims=True))
-    return np.asarray((odds / odds.sum(axis=2, keepdims=True)).mean(axis=0))
+    """From (member, tile, output) to (tile, output)."""
+    return np.asarray(_softmax(logits).mean(axis=0))
+
+
+def temper(probabilities: Scores, temperature: float) -> Scores:
+    """Less sure above 1, surer below it, and never in another order."""
+    return _softmax(np.log(probabilities.clip(min=1e-30)) / temperature)
+
+
+def _softmax(logits: Scores) -> Scores:
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

@@ -10,9 +10,9 @@ import numpy as np
 from wsimap.errors import WsimapError, refusing
 from wsimap.model.device import Device, choose_device
 from wsimap.model.folder import DAMAGED, ModelFolder
-from wsimap.model.fusion import Outputs, mean_probabilities
+from wsimap.model.fusion import Outputs, Prediction, fuse
 from wsimap.model.onnx_runtime import OnnxRuntime, open_graph
-from wsimap.units import Pixels, Scores
+from wsimap.units import Pixels
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +39,7 @@ class Model:
 
         return cls(folder, TorchRuntime(folder, chosen))
 
-    def predict(self, tiles: Pixels) -> Scores:
-        """Probabilities, as (tile, class)."""
+    def predict(self, tiles: Pixels) -> Prediction:
         logits, features = self.runtime.run(tiles)
         if self._fusion:
             with refusing(self.folder.fusion_graph, "does not fit the model's members", DAMAGED, (Exception,)):
@@ -48,7 +47,7 @@ class Model:
         if not (np.isfinite(logits).all() and np.isfinite(features).all()):  # or argmax would name the first class
             cause = f"gives scores that are not numbers on {self.runtime.description}"
             raise WsimapError(self.folder.path, cause, f"Try --device cpu. {DAMAGED} if that fails too")
-        return mean_probabilities(logits)
+        return fuse(logits, self.card)
 
 
 def _has_its_code(folder: ModelFolder, asked: Device) -> bool:

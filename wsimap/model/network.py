@@ -18,7 +18,7 @@ class Network(nn.Module):
     std: Tensor
 
     def __init__(
-        self, member: Member, tile_px: int, class_count: int, pretrained_tag: str | None = None, dropout: float = 0
+        self, member: Member, tile_px: int, output_count: int, pretrained_tag: str | None = None, dropout: float = 0
     ) -> None:
         super().__init__()
         input_px = member.preprocessing.input_px
@@ -31,7 +31,7 @@ class Network(nn.Module):
         # A DenseNet stage ends unnormalised, and a cut trunk's channels differ widely in size.
         self.norm = nn.Identity() if member.last_stage is None else nn.BatchNorm1d(width)
         self.dropout = nn.Dropout(dropout)
-        self.head = nn.Linear(width, class_count)
+        self.head = nn.Linear(width, output_count)
         self.train()
 
     def forward(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
@@ -66,6 +66,6 @@ def _trunk(member: Member, pretrained_tag: str | None) -> nn.Module:
 
 def load_network(folder: ModelFolder, member: Member) -> Network:
     """The trained network in fp32, ready for inference."""
-    network = Network(member, folder.card.tile.px, len(folder.card.classes))
+    network = Network(member, folder.card.tile.px, len(folder.card.outputs))
     network.load_state_dict(load_file(folder.weights(member)))
     return network.eval().requires_grad_(False)

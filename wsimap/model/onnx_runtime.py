@@ -43,6 +43,6 @@ def open_graph(graph: Path, card: Card, tile_px: int | None = None) -> onnxrunti
         session = onnxruntime.InferenceSession(graph.read_bytes(), options, providers=["CPUExecutionProvider"])
     shapes = {each.name: each.shape[1:] for each in session.get_inputs() + session.get_outputs()}
     takes_tiles = tile_px is None or shapes.get("tiles") == [tile_px, tile_px, 3]
-    if not (takes_tiles and "features" in shapes and shapes.get("logits") == [len(card.classes)]):
+    if not (takes_tiles and "features" in shapes and shapes.get("logits") == [len(card.outputs)]):
         raise WsimapError(graph, "does not fit the model's card", DAMAGED)
     return session

@@ -7,11 +7,12 @@ import numpy as np
 import zarr
 from zarr.storage import LocalStore
 
+from wsimap.model.fusion import Prediction
 from wsimap.tiling.grid import BLOCK_CELLS
 from wsimap.tissuemap.header import Header
 from wsimap.tissuemap.ngff import create_image, name_channels, name_labels
 from wsimap.tissuemap.tissue_map import NO_CLASS, State, TissueMap
-from wsimap.units import Block, Mask, Pixels, Scores
+from wsimap.units import Block, Mask, Pixels
 
 PLANE_CHUNK = (256, 256)  # many blocks, or a large slide would take thousands of tiny files
 STATE_COLOURS = [(0, 0, 0), (255, 255, 255), (0, 158, 115), (213, 94, 0)]
@@ -65,14 +66,17 @@ class MapStore:
             self._labels[:] = np.where(glass, background, NO_CLASS)
         self._states[:] = np.where(glass, State.GLASS, State.PENDING)
 
-    def write(self, block: Block, cells: Mask, probabilities: Scores) -> None:
-        """Store some of a block's cells, given as (cell, class)."""
+    def write(self, block: Block, cells: Mask, prediction: Prediction) -> None:
+        """Store some of a block's cells. Like glass, an Unknown one has no probability of any tissue."""
+        probabilities, unknown = prediction
+        no_tissue = np.zeros(probabilities.shape[1])
+        no_tissue[self.header.card.classes_with("background")[:1]] = 1
         entropy = -(probabilities * np.log(probabilities.clip(min=1e-30))).sum(axis=1)
         for array, values in (
-            (self._probabilities, probabilities.T),
-            (self._labels, probabilities.argmax(axis=1)),
-            (self._uncertainty, entropy / np.log(probabilities.shape[1])),
-            (self._states, State.CLASSIFIED),  # last, so that it never claims more than was stored
+            (self._probabilities, np.where(unknown, no_tissue[:, None], probabilities.T)),
+            (self._labels, np.where(unknown, NO_CLASS, prediction.labels)),
+            (self._uncertainty, np.where(unknown, 1, entropy / np.log(probabilities.shape[1]))),
+            (self._states, np.where(unknown, State.UNKNOWN, State.CLASSIFIED)),  # last: it vouches for the others
         ):
             stored = np.asarray(array[..., *block])
             stored[..., cells] = values

@@ -13,6 +13,7 @@ from wsimap.tissuemap.header import Header
 from wsimap.units import Mask, Pixels, Scores
 
 NO_CLASS = 255
+MOST_UNKNOWN = 0.5
 
 
 class State(IntEnum):
@@ -57,6 +58,14 @@ class TissueMap:
         """Each class that occurs, with its fraction of the mapped area."""
         areas = self.area_mm2
         return {each: areas[each.name] / sum(areas.values()) for each in self.cells_by_class if areas[each.name]}
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Those about the slide, then those about its map."""
+        if (unknown := self.shares.get(UNKNOWN, 0)) <= MOST_UNKNOWN:
+            return self.header.warnings
+        cause = f"{unknown:.0%} of what is not glass is Unknown, so do not rely on this map"
+        return *self.header.warnings, f"{cause}. Check for another stain, poor focus, ink or a wrong scale."
 
     @property
     def stroma_fraction(self) -> float | None:
