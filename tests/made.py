@@ -15,6 +15,7 @@ from PIL import Image
 from wsimap.demo import textures
 from wsimap.model.card import TileSize
 from wsimap.model.folder import ModelFolder
+from wsimap.model.fusion import Prediction
 from wsimap.model.torch_runtime import can_use
 from wsimap.tiling.grid import Grid
 from wsimap.tissuemap.header import Header, Provenance
@@ -96,7 +97,7 @@ def write_ome(path, pixels, size=TILE.mpp, unit="µm", compression="jpeg"):
 
 
 def stored_map(folder, labels, card=None, size=None):
-    """A map with these labels, through the real store. Negative labels are glass."""
+    """A map with these labels, through the real store. Negative labels are glass; one past the last is Unknown."""
     labels = np.asarray(labels)
     card = card or ModelFolder.find("kather2016").card
     height, width = size or np.multiply(labels.shape, TILE.px).tolist()
@@ -106,12 +107,14 @@ def stored_map(folder, labels, card=None, size=None):
     store.write_glass(labels < 0)
     for block in grid.blocks():
         cells = labels[block] >= 0
-        store.write(block, cells, np.eye(len(card.classes), dtype=np.float32)[labels[block][cells]])
+        certain = np.eye(len(card.answers), dtype=np.float32)[labels[block][cells]]
+        store.write(block, cells, Prediction(certain[:, :-1], certain[:, -1] == 1))
     return store.read()
 
 
 def names_of(tissue_map):
-    return np.array([each.name for each in tissue_map.card.classes])[tissue_map.labels]
+    names = np.array([each.name for each in tissue_map.card.answers])
+    return names[tissue_map.labels.clip(max=len(names) - 1)]
 
 
 def run_wsimap(*arguments, env=None, **options):

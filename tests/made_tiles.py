@@ -20,6 +20,7 @@ learning_rate = 1e-2
 [augmentation]
 kind = "paper"
 edge_share = 0
+border_share = 0
 cropped_epochs = 2
 [fusion_network]
 epochs = 8

@@ -10,6 +10,7 @@ from sklearn.calibration import calibration_curve
 
 import wsimap
 from made import ROOT, SHARED, needs_shared, paved, run_wsimap, write_tiff
+from wsimap.model.fusion import Prediction
 from wsimap_training.evaluation.mapping import map_folders
 from wsimap_training.evaluation.run import evaluate
 from wsimap_training.evaluation.scores import calibration_error, mean_recall_interval, score
@@ -41,7 +42,7 @@ def test_the_command_scores_other_labels_through_a_mapping(tmp_path):
     assert [found["accuracy"], found["balanced_accuracy"]] == pytest.approx([6 / 7, 2.75 / 3])
     assert found["classes"]["Immune cells"] == pytest.approx({"tiles": 1, "recall": 1, "precision": 0.5, "f1": 2 / 3})
     assert found["classes"]["Mucosa"] == {"tiles": 0, "recall": None, "precision": None, "f1": None}
-    assert found["confusion"][1] == [0, 1, 0, 0, 0, 0, 1, 0]
+    assert found["confusion"][1] == [0, 1, 0, 0, 0, 0, 1, 0, 0]
     assert predictions(folder)[1]["tile"] == "'=MIX/0.png"
     assert (folder / "confusion.png").is_file()
 
@@ -70,15 +71,25 @@ def test_the_figures_are_scikit_learns(model):
     truth = rng.integers(7, size=500)
     probabilities = np.array([rng.dirichlet(0.2 + row[:7]) for row in np.eye(8)[truth]])
     predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
-    found = score(model, probabilities, truth, predicted == truth, [])
+    found = score(model, Prediction(probabilities, np.zeros(500, bool)), truth, predicted == truth, [])
     assert found.balanced_accuracy == pytest.approx(metrics.balanced_accuracy_score(truth, predicted))
-    assert found.confusion == metrics.confusion_matrix(truth, predicted, labels=range(8)).tolist()
+    assert found.confusion == metrics.confusion_matrix(truth, predicted, labels=range(9)).tolist()
     low, high = found.balanced_accuracy_interval
     assert high - low == pytest.approx(2 * 1.96 * np.sqrt(found.accuracy * (1 - found.accuracy) / 500), rel=0.1)
     accuracies, confidences = calibration_curve(predicted == truth, confidence, n_bins=15, strategy="uniform")
     counts = np.histogram(confidence, 15, (0, 1))[0]
     expected = np.average(np.abs(accuracies - confidences), weights=counts[counts > 0])
     assert calibration_error(confidence, predicted == truth) == pytest.approx(expected)
+
+
+def test_unknown_is_wrong_unless_the_folder_is_of_unknown_things(model, tmp_path):
+    tiles = write_tiles(tmp_path / "tiles", {"Tumor": "TT", "Unknown": "T"})
+    for name in ("Tumor/1.png", "Unknown/0.png"):
+        Image.new("RGB", (150, 150), (20, 110, 70)).save(tiles / name)
+    found = evaluate(model, tiles, tmp_path / "out")
+    assert [found.accuracy, found.balanced_accuracy, found.unknown] == pytest.approx([2 / 3, 1 / 2, 2 / 3])
+    assert found.confusion[0] == [1, 0, 0, 0, 0, 0, 0, 0, 1]
+    assert [row["probability"] == "" for row in predictions(tmp_path / "out")] == [False, True, True]
 
 
 def test_a_few_right_tiles_are_no_certainty():

@@ -10,6 +10,7 @@ from ome_zarr_models.v04.image_label import ImageLabel
 
 from made import TRUTH, stored_map
 from wsimap.model.card import TissueClass
+from wsimap.model.fusion import Prediction
 from wsimap.tissuemap.store import MapStore
 from wsimap.tissuemap.tissue_map import NO_CLASS, State
 from wsimap.units import Block
@@ -60,7 +61,8 @@ def test_plain_zarr_reads_the_map_in_its_place(heatmap):
 def test_a_block_is_on_disk_once_written_and_the_rest_stays_pending(result, tmp_path):
     store = MapStore.create(tmp_path / "map.zarr", result.header, result.overview)
     torn, even = [0.5, 0.5, 0, 0, 0, 0, 0, 0], [0.125] * 8
-    store.write(Block(slice(1, 2), slice(2, 5)), np.array([[True, False, True]]), np.float32([torn, even]))
+    prediction = Prediction(np.float32([torn, even]), np.zeros(2, bool))
+    store.write(Block(slice(1, 2), slice(2, 5)), np.array([[True, False, True]]), prediction)
     reopened = MapStore(tmp_path / "map.zarr").read()
     assert np.argwhere(reopened.states != State.PENDING).tolist() == [[1, 2], [1, 4]]
     assert np.argwhere(reopened.labels != NO_CLASS).tolist() == [[1, 2], [1, 4]]

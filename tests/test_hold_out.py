@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import wsimap
+from wsimap_training.data.data_set import DataSet
 from wsimap_training.data.slide_names import slides_from_names, slides_from_table
 from wsimap_training.data.tiles import LabelledTiles
-from wsimap_training.hold_out import hold_out
+from wsimap_training.hold_out import cross_folds, hold_out
 
 
 def named(*names):
@@ -66,7 +67,8 @@ def test_no_slide_is_on_both_sides_and_a_class_of_one_slide_stays(seed):
     rng = np.random.default_rng(seed)
     slides, labels = rng.integers(3 + seed, size=400), rng.integers(3, size=400)
     labels[(slides == 0) & (labels == 0)] = 3
-    held, method = hold_out(labels, slides.astype(str).tolist(), 0.2, seed)
+    folds, _, method = hold_out(labels, slides.astype(str).tolist(), 0.2, seed)
+    held = folds == 1
     assert method.startswith("Held out by slide")
     assert not set(slides[held]) & set(slides[~held])
     assert set(labels[~held]) == {0, 1, 2, 3}
@@ -76,6 +78,30 @@ def test_no_slide_is_on_both_sides_and_a_class_of_one_slide_stays(seed):
 @pytest.mark.parametrize("slides", [None, ["a"] * 30, ["a"] * 10 + ["b"] * 20])
 def test_a_random_split_says_so(slides):
     labels = np.repeat([0, 1], [10, 20])
-    held, method = hold_out(labels, slides, 0.2, 0)
-    assert np.bincount(labels[held]).tolist() == [2, 4]
+    folds, groups, method = hold_out(labels, slides, 0.2, 0)
+    assert groups is None
+    assert np.bincount(labels[folds == 1]).tolist() == [2, 4]
     assert "at random, so expect less on new slides" in method
+
+
+def labelled(labels):
+    return LabelledTiles(DataSet.built_in("kather2016"), Path(), np.array(labels), np.array(labels))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_cross_validation_tests_every_slide_once_and_whole(seed):
+    slides, labels = np.random.default_rng(seed).integers([3 + seed, 8], size=(400, 2)).T
+    folds = cross_folds(labelled(labels), slides.astype(str).tolist(), seed).folds
+    assert set(folds) == {1, 2, 3}
+    assert len(set(zip(slides, folds, strict=True))) == 3 + seed
+
+
+def test_kather_2016_has_its_fixed_folds():
+    slides = [f"crc-prim-he-{slide:02}" for slide in range(1, 11)]
+    assert cross_folds(labelled([0] * 10), slides, 0).folds.tolist() == [2, 3, 1, 2, 3, 0, 1, 2, 1, 3]
+
+
+@pytest.mark.parametrize(("slides", "cause"), [(None, "--slides"), ("aabbbb", "3 slides"), ("abcccc", "all Stroma")])
+def test_what_cannot_be_cross_validated_is_refused(slides, cause):
+    with pytest.raises(wsimap.WsimapError, match=cause):
+        cross_folds(labelled([0, 0, 0, 1, 1, 1]), slides and list(slides), 0)

@@ -14,6 +14,7 @@ from made_tiles import write_config, write_kather
 from wsimap.model.network import Network, load_network
 from wsimap_training.data.class_folders import class_folders, describe_folders
 from wsimap_training.data.classes import describe_classes
+from wsimap_training.fit import Trainer
 from wsimap_training.recipe import read_recipe
 from wsimap_training.starting import inherit
 from wsimap_training.train import train
@@ -26,6 +27,7 @@ batch_size = 8
 [augmentation]
 kind = "paper"
 edge_share = 0
+border_share = 0
 [[members]]
 name = "compact-inception"
 architecture = "inception_v3"
@@ -80,6 +82,26 @@ def test_from_folders_of_other_names_and_size(tmp_path):
     assert validation["model_checksum"] == tissue_map.header.made_by.model_checksum
 
 
+def test_cross_validation_calibrates_a_model_of_all_tiles(tmp_path, monkeypatch):
+    def watched(trainer, member, report):
+        seen.append({name.split("/")[1].split("_")[0] for name in trainer.tiles.names})
+        return fit(trainer, member, report)
+
+    seen, fit = [], Trainer.fit
+    monkeypatch.setattr(Trainer, "fit", watched)
+    root = write_folders(tmp_path / "tiles", {"Dots": "L", "Fibres": "S"})
+    recipe = read_recipe(write_config(tmp_path))
+    recipe = recipe.model_copy(update={"members": recipe.members[:1]})
+    _, validation = train(recipe, [root], tmp_path / "own", cross_validate=True, mpp=0.5)
+    everything, *folds = seen
+    assert sorted(slide for fold in folds for slide in everything - fold) == [f"case{n}" for n in range(5)]
+    assert (validation.tiles, validation.accuracy > 0.7) == (30, True)
+    model = wsimap.Model.load(tmp_path / "own", "cpu")
+    assert model.card.temperature != 1
+    assert model.checksum == validation.model_checksum
+    assert not (tmp_path / "own/checkpoints").exists()
+
+
 def test_from_annotations(tmp_path):
     names = ["Dots", "Fibres", "Nests"]
     slides = [write_svs(tmp_path / f"patient{n}.svs", paved(["LLSSTT..."] * (3 + n))) for n in range(2)]
@@ -100,7 +122,7 @@ def test_from_annotations(tmp_path):
 def test_a_class_of_the_same_name_starts_from_what_was_learnt(model, tmp_path):
     root, member = write_folders(tmp_path, {"Dots": "L", "TUMOR": "T"}, 1), model.card.members[2]
     network, tiles = Network(member, 150, 2).eval(), torch.from_numpy(paved(["T"])[None].copy())
-    inherit(network, member, describe_folders(root, class_folders(root)), model.folder)
+    inherit(network, member, describe_folders(root, class_folders(root)).classes, model.folder)
     torch.testing.assert_close(network(tiles)[0][:, 1], load_network(model.folder, member)(tiles)[0][:, 0])
 
 

@@ -9,11 +9,11 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from made import GPUS, ROOT
 from made_tiles import write_kather
 from wsimap.model.network import Network
+from wsimap_training.augment.paper import paper_augment
 from wsimap_training.data.data_set import DataSet
 from wsimap_training.data.tiles import LabelledTiles
 from wsimap_training.fit import Trainer
 from wsimap_training.optimise import focal_loss
-from wsimap_training.paper_augment import paper_augment
 from wsimap_training.recipe import read_recipe
 
 PAPER = read_recipe(ROOT / "sample_configs/paper.toml")

@@ -40,7 +40,7 @@ def test_int8_gives_fp32s_class_on_real_tiles(model, fp32):
 
 def test_int8_gives_fp32s_probabilities_on_drawn_tiles(model, fp32, drawn):
     """Not their class: these are no real tissue, and on one in 30 the two likeliest are within 0.02."""
-    assert np.abs(model.predict(drawn[::2]) - fp32.predict(drawn[::2])).max() < 0.05
+    assert np.abs(model.predict(drawn[::2]).probabilities - fp32.predict(drawn[::2]).probabilities).max() < 0.05
 
 
 def test_int8_weights_cannot_overflow_on_cpus_without_vnni(model):
@@ -52,13 +52,13 @@ def test_int8_weights_cannot_overflow_on_cpus_without_vnni(model):
 
 def test_a_tile_scores_the_same_in_any_batch(model, drawn):
     tiles = drawn[100:105]
-    alone = np.concatenate([model.predict(tile[None]) for tile in tiles])
-    assert np.allclose(model.predict(tiles), alone, atol=1e-6)
+    alone = np.concatenate([model.predict(tile[None]).probabilities for tile in tiles])
+    assert np.allclose(model.predict(tiles).probabilities, alone, atol=1e-6)
 
 
 def test_half_precision_on_the_cpu_is_close_to_fp32(model, fp32, drawn):
     half = wsimap.Model(model.folder, TorchRuntime(model.folder, "cpu"))
-    assert np.abs(half.predict(drawn[30::70]) - fp32.predict(drawn[30::70])).max() < 0.02
+    assert np.abs(half.predict(drawn[30::70]).probabilities - fp32.predict(drawn[30::70]).probabilities).max() < 0.02
 
 
 def test_the_torch_path_maps_a_slide(fp32, slide, tmp_path):
@@ -69,7 +69,7 @@ def test_the_torch_path_maps_a_slide(fp32, slide, tmp_path):
 
 @pytest.mark.parametrize("gpu", GPUS)
 def test_a_gpu_gives_fp32s_class(gpu, fp32, drawn, slide, tmp_path):
-    assert agreement(wsimap.Model.load("kather2016", gpu).predict(drawn), fp32.predict(drawn)) >= 0.99
+    assert np.mean(wsimap.Model.load("kather2016", gpu).predict(drawn).labels == fp32.predict(drawn).labels) >= 0.99
     tissue_map = wsimap.classify(slide, tmp_path)
     assert np.array_equal(names_of(tissue_map), TRUTH)
     assert tissue_map.header.made_by.runtime == f"{gpu}, float16"

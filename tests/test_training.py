@@ -11,7 +11,6 @@ from made import ROOT, paved, write_svs
 from made_tiles import SMALL_RECIPE, write_config, write_crc_tp
 from wsimap.model.network import Network, load_network
 from wsimap.model.torch_runtime import TorchRuntime
-from wsimap_training.augment import cut_edge
 from wsimap_training.data.class_folders import class_folders, recognise
 from wsimap_training.data.data_set import DataSet
 from wsimap_training.data.tiles import LabelledTiles
@@ -36,6 +35,10 @@ classes = [
 ]
 """
 SAMPLE = paved(["LS."]).reshape(3, 50, 9, 50, 3).swapaxes(1, 2).reshape(-1, 50, 50, 3)
+
+
+def augmented(recipe, **settings):
+    return recipe.model_copy(update={"augmentation": recipe.augmentation.model_copy(update=settings)})
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +88,8 @@ def test_a_trained_model_maps_a_slide_in_its_own_classes(trained, recipe, tiles,
 
 def test_both_runtimes_fuse_alike(trained):
     in_torch = wsimap.Model(trained, TorchRuntime(trained, "cpu", torch.float32))
-    assert np.abs(wsimap.Model.load(trained.path, "cpu").predict(SAMPLE) - in_torch.predict(SAMPLE)).max() < 0.06
+    one, other = (each.predict(SAMPLE).probabilities for each in (wsimap.Model.load(trained.path, "cpu"), in_torch))
+    assert np.abs(one - other).max() < 0.06
 
 
 def test_a_card_never_causes_an_import(trained, monkeypatch, caplog):
@@ -109,7 +113,7 @@ def test_a_member_that_int8_harms_stays_in_float32(trained, tmp_path, monkeypatc
     export.save_member(load_network(trained, trained.card.members[0]), SAMPLE, folder / "own.onnx")
     mixed = wsimap.Model.load(folder, "cpu")
     assert mixed.runtime.description == "cpu, float32 and int8"
-    assert mixed.predict(SAMPLE).argmax(axis=1).tolist() == np.tile(np.repeat([0, 1, 2], 3), 3).tolist()
+    assert mixed.predict(SAMPLE).labels.tolist() == np.tile(np.repeat([0, 1, 2], 3), 3).tolist()
 
 
 def test_a_known_data_set_is_recognised_and_no_scale_is_assumed(tmp_path):
@@ -148,7 +152,7 @@ def test_a_cut_transformer_pools_over_places_not_channels(recipe):
 
 
 def test_an_epoch_is_even_over_uneven_classes(recipe, tiles):
-    epoch = Epoch(recipe, tiles, [1])
+    epoch = Epoch(augmented(recipe, artefact_share=0), tiles, [1])
     assert sum(epoch[position][1] for position in range(len(epoch))).tolist() == [42, 42, 42]
 
 
@@ -158,19 +162,16 @@ def test_a_worker_process_shows_the_same_tiles(recipe, tiles):
     torch.testing.assert_close(there, here)
 
 
-def test_edges_mix_tissue_with_glass_only(recipe, tiles):
-    epoch = Epoch(recipe.model_copy(update={"augmentation": read_recipe().augmentation}), tiles, [1], crop_px=32)
+@pytest.mark.parametrize(
+    ("setting", "mixes"), [("edge_share", {(1, 0, 1, 0), (0, 1, 1, 0)}), ("border_share", {(1, 1, 0, 0)})]
+)
+def test_edges_mix_tissue_with_glass_and_borders_with_tissue(setting, mixes, recipe, tiles):
+    epoch = Epoch(augmented(recipe, **{setting: 0.3}), tiles, [1], crop_px=32)
     shown, targets = map(np.array, zip(*(epoch[position] for position in range(len(epoch))), strict=True))
     assert shown.shape == (126, 32, 32, 3)
     assert np.allclose(targets.sum(axis=1), 1)
-    assert {tuple(row) for row in targets[targets.max(axis=1) < 1] > 0} == {(1, 0, 1), (0, 1, 1)}
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_a_cut_edge_states_its_share_of_tissue(seed):
-    tissue, glass = np.zeros((150, 150, 3), np.uint8), np.full((150, 150, 3), 255, np.uint8)
-    tile, share = cut_edge(tissue, glass, np.random.default_rng(seed))
-    assert 1 - tile.mean() / 255 == pytest.approx(share, abs=0.01)
+    assert {tuple(row) for row in targets[targets.max(axis=1) < 0.99] > 0} == mixes
+    assert targets[:, -1].mean() == pytest.approx(recipe.augmentation.artefact_share, abs=0.06)
 
 
 @pytest.mark.parametrize("position", range(4))

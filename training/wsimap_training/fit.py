@@ -97,14 +97,14 @@ class Trainer:
         return [self.recipe.crop_px(self.tiles.data.tile_px, epoch) for epoch in range(self.recipe.schedule.epochs)]
 
     def _build(self, member: MemberSource) -> Network:
-        data = self.tiles.data
+        data, outputs = self.tiles.data, self.recipe.outputs_for(self.tiles.data)
         torch.manual_seed(self.recipe.seed)
         way_out = "Check its names and input_px in the config, and that Hugging Face can be reached"
         with refusing(member.name, "cannot be built", way_out, (Exception,)):  # timm and the hub raise many types
             tag = None if self.start else member.pretrained_tag
-            network = Network(member, data.tile_px, len(data.classes), tag, member.dropout)
+            network = Network(member, data.tile_px, len(outputs), tag, member.dropout)
         if self.start:
-            inherit(network, member, data, self.start)
+            inherit(network, member, outputs, self.start)
         return network
 
     def _load(self, epoch: Epoch, batch_size: int, drop_last: bool) -> DataLoader[tuple[Pixels, Scores]]:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from wsimap.errors import WsimapError, refusing
-from wsimap.model.card import Member, require_distinct
+from wsimap.model.card import UNKNOWN, Member, TissueClass, require_distinct
 from wsimap.record import Record
 from wsimap_training.data.data_set import DataSet
 
@@ -39,6 +39,8 @@ class Augmentation(Record):
     kind: Literal["stain", "paper"]
     even_classes: bool
     edge_share: float = Field(ge=0, le=1)
+    border_share: float = Field(ge=0, le=1)
+    artefact_share: float = Field(ge=0, le=0.5)
     cropped_epochs: NonNegativeInt
     crop_share: float = Field(ge=0.1, le=1)
 
@@ -57,6 +59,14 @@ class Recipe(Record):
     def _members_are_distinct(cls, members: tuple[MemberSource, ...]) -> tuple[MemberSource, ...]:
         require_distinct(member.name for member in members)
         return members
+
+    @property
+    def detects_unknown(self) -> bool:
+        """Artefacts are restained and rescanned, so unless good tiles are too, that would be what is learnt."""
+        return self.augmentation.kind == "stain" and self.augmentation.artefact_share > 0
+
+    def outputs_for(self, data: DataSet) -> tuple[TissueClass, ...]:
+        return data.classes + (UNKNOWN,) * self.detects_unknown
 
     def crop_px(self, tile_px: int, epoch: int) -> int:
         """The last epoch always sees whole tiles, as the network will from then on."""

@@ -1,10 +1,12 @@
 """Where training starts: from a model's weights, or from those that the recipe names."""
 
+from collections.abc import Sequence
+
 from safetensors.torch import load_file
 
 from wsimap import DEFAULT_MODEL
 from wsimap.errors import WsimapError, refusing
-from wsimap.model.card import Member
+from wsimap.model.card import Member, TissueClass
 from wsimap.model.folder import DAMAGED, ModelFolder
 from wsimap.model.network import Network
 from wsimap_training.data.data_set import DataSet
@@ -14,10 +16,11 @@ IMAGENET = "imagenet"
 LEAST_INPUT_PX, MOST_INPUT_PX = 64, 256  # what Inception's stem needs of a crop, and what a laptop can train
 
 
-def choose_start(asked: str | None, recipe: Recipe) -> ModelFolder | None:
-    """By default the bundled model, for a recipe that has its networks."""
+def choose_start(asked: str | None, recipe: Recipe, data: DataSet | None = None) -> ModelFolder | None:
+    """By default the bundled model, for a recipe that has its networks and tiles that it has not seen."""
     if asked is None:
-        return ModelFolder.find(DEFAULT_MODEL) if _has_default_networks(recipe) else None
+        bundled = ModelFolder.find(DEFAULT_MODEL)
+        return bundled if _has_default_networks(recipe) and not (data and data.trained(bundled.card)) else None
     if asked.casefold() == IMAGENET:
         return None
     start = ModelFolder.find(asked)
@@ -26,11 +29,6 @@ def choose_start(asked: str | None, recipe: Recipe) -> ModelFolder | None:
         if _network_of(member) not in theirs:
             raise WsimapError(start.path, f"has no network like {member.name}", "Give the --config that made it")
     return start
-
-
-def has_seen(start: ModelFolder, data: DataSet) -> bool:
-    """Of the public data sets, which alone are told by name."""
-    return any(data.name == each.name and each.name in start.card.training_data for each in DataSet.all_built_in())
 
 
 def sized_for(recipe: Recipe, tile_px: int) -> Recipe:
@@ -44,13 +42,13 @@ def sized_for(recipe: Recipe, tile_px: int) -> Recipe:
     return recipe.model_copy(update={"members": tuple(members)})
 
 
-def inherit(network: Network, member: Member, data: DataSet, start: ModelFolder) -> None:
+def inherit(network: Network, member: Member, outputs: Sequence[TissueClass], start: ModelFolder) -> None:
     """All but the last layer, and of that the classes that have the same name."""
-    theirs = {each.name.casefold(): index for index, each in enumerate(start.card.classes)}
+    theirs = {each.name.casefold(): index for index, each in enumerate(start.card.outputs)}
     with refusing(start.weights(member), "does not fit the model's card", DAMAGED, (Exception,)):
         weights, fresh = load_file(start.weights(member)), network.state_dict()
         for key in ("head.weight", "head.bias"):
-            for index, each in enumerate(data.classes):
+            for index, each in enumerate(outputs):
                 if each.name.casefold() in theirs:
                     fresh[key][index] = weights[key][theirs[each.name.casefold()]]
             weights[key] = fresh[key]

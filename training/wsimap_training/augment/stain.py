@@ -1,6 +1,4 @@
-"""Make one lab's tiles look like many labs' tiles."""
-
-from typing import Any
+"""Make one lab's staining look like many labs'. All of it works on optical densities."""
 
 import cv2
 import numpy as np
@@ -8,92 +6,87 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from wsimap.units import Pixels
+from wsimap_training.augment.drawing import Floats, blurred, log_uniform, mixed, quantile, relief, to_pixels
 
-# Optical densities in R, G and B. The first two are typical of Kather-2016, by Macenko's method.
+type Matrix = NDArray[np.float64]
+
+# In R, G and B. The first two are typical of Kather-2016, by Macenko's method.
 HAEMATOXYLIN = np.array([0.54, 0.74, 0.39])
 EOSIN = np.array([0.15, 0.81, 0.56])
 # The bluer haematoxylin and pinker eosin of other labs.
 BLUE_HAEMATOXYLIN = np.array([0.70, 0.66, 0.27])
 PINK_EOSIN = np.array([0.10, 0.98, 0.15])
+USUAL_PEAKS = np.array([1.9, 1.1])  # the two stains' densities in a well-stained tile's darkest pixels
 GLASS = 243.0
 
 _RESIDUAL = np.cross(HAEMATOXYLIN, EOSIN) / np.linalg.norm(np.cross(HAEMATOXYLIN, EOSIN))
 _UNMIX = np.linalg.inv(np.stack([HAEMATOXYLIN, EOSIN, _RESIDUAL], axis=1))
 _DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / GLASS)
+_GREY = np.full((1, 3), 1 / 3)
 
 
-def augment(tile: Pixels, rng: Generator) -> Pixels:
-    tile = _turn_and_zoom(tile, rng)
-    if rng.random() < 0.9:
-        tile = _restain(tile, rng)
-    return _rescan(tile, rng)
-
-
-def cut_edge(tissue: Pixels, glass: Pixels, rng: Generator) -> tuple[Pixels, float]:
-    """A tile from a section's ragged edge, and its share of tissue.
-
-    Tile sets hold none, and the only class that they show as partly white is fat. A model that never saw an
-    edge lines every section with it.
-    """
-    side = len(tissue)
-    waves = ((int(rng.integers(2, 5)), 1.0), (12, rng.uniform(0, 0.3)), (40, rng.uniform(0, 0.15)))
-    relief = sum(
-        height * cv2.resize(rng.standard_normal((count, count)), (side, side), interpolation=cv2.INTER_CUBIC)
-        for count, height in waves
-    )
-    share = rng.uniform(0.02, 0.95)
-    cover = cv2.GaussianBlur(np.asarray(relief <= np.quantile(relief, share), np.float32), (0, 0), 0.8)[..., None]
-    return _to_pixels(cover * tissue + (1 - cover) * glass), share
-
-
-def leave_unscanned(glass: Pixels, rng: Generator) -> Pixels:
-    """Glass at the border of the scanned area. Beyond it is pure white, and the step would pass for a membrane."""
-    height, width = rng.integers(1, len(glass) * 3 // 2, 2)
-    tile = glass.copy()
-    tile[:height, :width] = 255
-    return np.ascontiguousarray(np.rot90(tile, int(rng.integers(4))))
-
-
-def _turn_and_zoom(tile: Pixels, rng: Generator) -> Pixels:
-    tile = np.ascontiguousarray(np.rot90(tile[:, :: rng.choice([1, -1])], int(rng.integers(4))))
-    if rng.random() < 0.3:  # interpolation blurs, so some tiles keep their own pixels
-        return tile
-    side = len(tile)
-    motion = cv2.getRotationMatrix2D((side / 2, side / 2), rng.uniform(-45, 45), 1.25 ** rng.uniform(-1, 1))
-    return _to_pixels(cv2.warpAffine(tile, motion, (side, side), borderMode=cv2.BORDER_REFLECT))
-
-
-def _restain(tile: Pixels, rng: Generator) -> Pixels:
+def restain(tile: Pixels, rng: Generator, solid: bool) -> Pixels:
     """Unmix the two stains, and mix them again with other colours and strengths under another lamp."""
-    stains = [_random_stain(HAEMATOXYLIN, BLUE_HAEMATOXYLIN, rng), _random_stain(EOSIN, PINK_EOSIN, rng), _RESIDUAL]
-    strengths = np.exp(rng.uniform(np.log(0.4), np.log(1.3)) + rng.uniform(-0.3, 0.3, 3))
-    density = cv2.transform(cv2.LUT(tile, _DENSITY), -(np.stack(stains, axis=1) * strengths) @ _UNMIX)
+    if rng.random() < 0.1:
+        return tile
+    density = density_of(tile)
+    stains = np.column_stack([_between(HAEMATOXYLIN, BLUE_HAEMATOXYLIN, rng), _between(EOSIN, PINK_EOSIN, rng)])
+    balance = np.exp(rng.uniform(-0.3, 0.3, 3))
+    if solid and rng.random() < 0.5 and (unmix := own_stains(density)) is not None:
+        # Whatever the tile's own strengths were, or the networks learn that tumour is what is dark.
+        density = mixed(density, stains * USUAL_PEAKS * balance[:2] * log_uniform(rng, 0.6, 1.4) @ unmix)
+    else:
+        density = mixed(density, np.column_stack([stains, _RESIDUAL]) * balance * log_uniform(rng, 0.4, 1.3) @ _UNMIX)
+    if solid and rng.random() < 0.5:
+        density = _differentiate(density, rng)
+    if solid and rng.random() < 0.12:
+        density = _open_gaps(density, rng)
+    return light(density, rng)
+
+
+def density_of(tile: Pixels) -> Floats:
+    return np.asarray(cv2.LUT(tile, _DENSITY), np.float32)
+
+
+def light(density: Floats, rng: Generator) -> Pixels:
     lamp = GLASS * rng.uniform(0.86, 1.06) * rng.uniform(0.98, 1.02, 3)
-    return _to_pixels(cv2.transform(cv2.exp(density), np.diag(lamp)) - 1)
+    return to_pixels(mixed(np.exp(-density), np.diag(lamp)))
 
 
-def _random_stain(own: NDArray[np.float64], other: NDArray[np.float64], rng: Generator) -> NDArray[np.float64]:
+def own_stains(density: Floats) -> Matrix | None:
+    """What unmixes this tile's bluer and redder stain, by Macenko's method, each to 1 at its peak.
+
+    None for a tile with too little stain to tell.
+    """
+    step = max(1, len(density) // 30)
+    sample = density[::step, ::step].reshape(-1, 3).astype(float)
+    stained = sample[sample.min(axis=1) > 0.1]
+    if len(stained) < len(sample) / 9:
+        return None
+    _, across, along = np.linalg.eigh(stained.T @ stained).eigenvectors.T
+    along, across = along * np.sign(along.sum()), across * np.copysign(1, across[0])
+    angles, tail = np.sort(np.arctan2(stained @ across, stained @ along)), len(stained) // 50 + 1
+    reddest, bluest = angles[tail - 1], angles[-tail]
+    ends = (bluest + reddest) / 2 + np.array([0.5, -0.5]) * max(bluest - reddest, 0.15)  # closer would unmix noise
+    unmix = np.linalg.pinv(np.outer(along, np.cos(ends)) + np.outer(across, np.sin(ends)))
+    return np.asarray(unmix / np.sort(unmix @ stained.T)[:, [-tail]].clip(min=0.05))
+
+
+def _between(own: Matrix, other: Matrix, rng: Generator) -> Matrix:
     stain = np.abs(own + rng.uniform(-0.1, 1.1) * (other - own) + rng.normal(0, 0.05, 3))
     return np.asarray(stain / np.linalg.norm(stain))
 
 
-def _rescan(tile: Pixels, rng: Generator) -> Pixels:
-    """Vary what a scanner adds: contrast, focus or sharpening, noise and JPEG loss."""
-    image: NDArray[Any] = tile.astype(np.float32)
-    if rng.random() < 0.5:
-        mean = image.mean()
-        image = mean + rng.uniform(0.8, 1.25) * (image - mean)
-    if rng.random() < 0.5:
-        blurred = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.3))
-        image = blurred if rng.random() < 0.6 else image + rng.uniform(0.3, 1.5) * (image - blurred)
-    if rng.random() < 0.2:
-        image = image + rng.uniform(0, 4) * rng.standard_normal(image.shape, np.float32)
-    tile = _to_pixels(image)
-    if rng.random() < 0.4:
-        _, jpeg = cv2.imencode(".jpg", tile[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 96))])
-        tile = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB), np.uint8)
-    return tile
+def _differentiate(density: Floats, rng: Generator) -> Floats:
+    """Wash out what is pale, or fill it in, and leave the nuclei."""
+    grey = mixed(density, _GREY).clip(min=0.02)
+    kept = (grey / quantile(grey, 0.9)) ** np.float32(rng.uniform(-0.35, 1.3))
+    return np.asarray(density * np.minimum(kept, 1.5)[..., None])
 
 
-def _to_pixels(image: NDArray[Any]) -> Pixels:
-    return np.asarray(image.clip(0, 255).round(), np.uint8)
+def _open_gaps(density: Floats, rng: Generator) -> Floats:
+    """Tissue that shrank parts where it is thinnest."""
+    grey = blurred(mixed(density, _GREY), 1)
+    firmness = grey / (grey.std() + 1e-3) + relief(len(grey), rng, (6, 0.6))
+    kept = 0.5 + 2 * (firmness - quantile(firmness, rng.uniform(0.03, 0.4)))
+    return np.asarray(density * kept.clip(0.05, 1)[..., None])

@@ -13,11 +13,10 @@ from wsimap.errors import WsimapError
 from wsimap_training.data.data_set import DataSet
 from wsimap_training.data.download import download_kather2016
 from wsimap_training.data.folders import find_subfolder, unpacked, unwrap
+from wsimap_training.data.slide_names import KATHER_FOLDS
 from wsimap_training.data.tiles import Indices, LabelledTiles
 
 RANDOM_FOLDS = 5
-# Slide 06 is in none: it has nearly all of the Background tiles.
-FOLD_OF_SLIDE = {slide: fold for fold, slides in enumerate([(3, 7, 9), (1, 4, 8), (2, 5, 10)], 1) for slide in slides}
 WHOLE_SIZE = {"kather2016": 5_000, "crc-tp": 280_000}
 
 
@@ -69,10 +68,10 @@ def _at_random(tiles: LabelledTiles, seed: int) -> Protocol:
 def _by_slide(tiles: LabelledTiles) -> Protocol:
     test_folds = np.zeros(len(tiles), np.int64)
     for index, name in enumerate(tiles.names):
-        if not (slide := re.search(r"CRC-Prim-HE-(\d+)", name, re.IGNORECASE)):
+        if not (slide := re.search(r"CRC-Prim-HE-\d+", name, re.IGNORECASE)):
             raise WsimapError(tiles.root / name, "does not name its slide", "Keep the official names, or remove it")
-        test_folds[index] = FOLD_OF_SLIDE.get(int(slide[1]), 0)
-    for fold in set(FOLD_OF_SLIDE.values()):
+        test_folds[index] = KATHER_FOLDS.get(slide[0].casefold(), 0)
+    for fold in set(KATHER_FOLDS.values()) - {0}:
         if fold not in test_folds or len(set(tiles.labels[test_folds != fold])) < len(tiles.data.classes):
             cause = f"leaves fold {fold} no tiles to test on, or none of some class to train on"
             raise WsimapError(tiles.root, cause, "Give the whole data set")

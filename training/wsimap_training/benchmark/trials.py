@@ -56,6 +56,8 @@ class Trials:
                 outcome = self._ensemble(method, fold, report)
             else:
                 outcome = self._member(next(each for each in self.recipe.members if each.name == method), fold, report)
+        # As in the paper, every tile gets one of the classes: Unknown is no answer here.
+        outcome = outcome._replace(scores=outcome.scores[:, : len(self.protocol.tiles.data.classes)])
         with replacing(self._file(fold, f"{method}.npz")) as part:
             np.savez(part, **outcome._asdict())
         return outcome

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wsimap.errors import WsimapError, refusing
 from wsimap.model.folder import CARD_FILE
+from wsimap.slide.scale import USUAL_MPP, is_plausible
 from wsimap_training.data.classes import describe_classes
 from wsimap_training.data.data_set import DataSet
 from wsimap_training.data.folders import subfolders
@@ -29,6 +30,12 @@ def recognise(folders: Sequence[Path]) -> DataSet | None:
     names = [each.name.casefold() for each in folders]
     known = DataSet.all_built_in()
     return next((data for data in known if data.shares_folders_with(names) == len(data.classes) == len(names)), None)
+
+
+def require_mpp(root: Path, mpp: float | None) -> float:
+    if mpp is None or not is_plausible(mpp):
+        raise WsimapError(root, "has no usable scale", f"Give its tiles' microns per pixel with --mpp: {USUAL_MPP}")
+    return mpp
 
 
 def describe_folders(root: Path, folders: Sequence[Path]) -> DataSet:

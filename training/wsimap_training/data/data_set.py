@@ -7,7 +7,7 @@ from typing import Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
-from wsimap.model.card import UNKNOWN, TissueClass, require_distinct
+from wsimap.model.card import UNKNOWN, Card, TissueClass, require_distinct
 from wsimap.record import Record
 
 MOST_TILE_PX = 1024
@@ -40,6 +40,10 @@ class DataSet(Record):
     @classmethod
     def all_built_in(cls) -> list[Self]:
         return [cls.built_in(file.stem) for file in sorted(Path(__file__).parent.glob("*.toml"))]
+
+    def trained(self, card: Card) -> bool:
+        """Known only of the public data sets, which a card tells by name."""
+        return self.name in card.training_data and any(self.name == each.name for each in self.all_built_in())
 
     def shares_folders_with(self, names: Iterable[str]) -> int:
         return len({folder.casefold() for each in self.classes for folder in each.folders} & set(names))

@@ -16,6 +16,12 @@ SLIDE_IN_NAME = [
     r"^(.+) \[(?:[dxy]=[\d.]+,)*w=\d+,h=\d+",  # QuPath's tile exporter, which leaves out what is 0
     r"^(.+?)[_-]x[_=]?\d+[_-]y[_=]?\d+",
 ]
+# Kather-2016's fixed folds. Slide 06 is in none: it has nearly all of the Background tiles.
+KATHER_FOLDS = {
+    f"crc-prim-he-{slide:02}": fold
+    for fold, slides in enumerate([(6,), (3, 7, 9), (1, 4, 8), (2, 5, 10)])
+    for slide in slides
+}
 
 
 def slides_from_names(tiles: LabelledTiles) -> list[str] | None:

@@ -9,9 +9,8 @@ import numpy as np
 
 from wsimap.errors import WsimapError
 from wsimap.model.card import TileSize
-from wsimap.slide.scale import USUAL_MPP, is_plausible
 from wsimap_training.data.annotated_slides import cut_annotated
-from wsimap_training.data.class_folders import class_folders, describe_folders, recognise
+from wsimap_training.data.class_folders import class_folders, describe_folders, recognise, require_mpp
 from wsimap_training.data.data_set import DataSet
 from wsimap_training.data.folders import unpacked, unwrap
 from wsimap_training.data.slide_names import slides_from_names, slides_from_table
@@ -48,9 +47,7 @@ def _from_folders(root: Path, data: DataSet | None, mpp: float | None) -> Labell
         data = describe_folders(root, folders)
         known = recognise(folders)
         data = known if known and known.tile_px == data.tile_px else data
-    mpp = data.mpp if mpp is None else mpp
-    if mpp is None or not is_plausible(mpp):
-        raise WsimapError(root, "has no usable scale", f"Give its microns per pixel with --mpp: {USUAL_MPP}")
+    mpp = require_mpp(root, data.mpp if mpp is None else mpp)
     return LabelledTiles.find(data.model_copy(update={"mpp": mpp}), root)
 
 

@@ -16,14 +16,14 @@ EXAMPLE = '"{}" = "{}"'
 
 def map_folders(folders: Sequence[Path], card: Card, file: Path | None) -> dict[Path, list[int]]:
     """The first class is the folder's own, and any others pass for it. Folders with none are left out."""
-    indices = {each.name.casefold(): index for index, each in enumerate(card.classes)}
+    indices = {each.name.casefold(): index for index, each in enumerate(card.answers)}
     aliases = {alias: each.name.casefold() for alias, each in known_classes().items()}
     mapping = {alias: [indices[name]] for alias, name in aliases.items() if name in indices}
     mapping |= {name: [index] for name, index in indices.items()}
     for folder, names in (_read(file, card) if file else {}).items():
         for name in names:
             if name.casefold() not in indices:
-                way_out = f"Choose from {', '.join(each.name for each in card.classes)}"
+                way_out = f"Choose from {', '.join(each.name for each in card.answers)}"
                 raise WsimapError(file, f"names {name}, which is not a class of {card.name}", way_out)
         mapping[folder.casefold()] = [indices[name.casefold()] for name in names]
     for each in folders:

@@ -24,12 +24,15 @@ def show_evaluation(evaluation: Evaluation) -> None:
     table = Table("Class", *figures, box=None, pad_edge=False)
     for name, own in evaluation.classes.items():
         shares = ("" if each is None else f"{each:.1%}" for each in (own.recall, own.precision, own.f1))
-        table.add_row(name, f"{own.tiles:,}", *shares)
+        if own.tiles or own.precision is not None:
+            table.add_row(name, f"{own.tiles:,}", *shares)
     low, high = evaluation.balanced_accuracy_interval
     console = Console(markup=False, highlight=False, emoji=False)
     console.print(f"{evaluation.model} ({evaluation.runtime}) on {evaluation.tiles:,} tiles\n", table, "", sep="\n")
     print(f"Accuracy           {evaluation.accuracy:.1%}")
     print(f"Balanced accuracy  {evaluation.balanced_accuracy:.1%} (95% interval {low:.1%} to {high:.1%})")
-    print(f"Calibration error  {evaluation.calibration_error:.3f}")
+    print(f"Called Unknown     {evaluation.unknown:.1%}")
+    if evaluation.calibration_error is not None:
+        print(f"Calibration error  {evaluation.calibration_error:.3f}")
     for note in evaluation.notes:
         print(note)

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from wsimap import __version__
+from wsimap.model.card import UNKNOWN
+from wsimap.model.fusion import Prediction
 from wsimap.model.model import Model
 from wsimap.record import Record
 from wsimap.units import Mask, Scores
@@ -34,19 +36,21 @@ class Evaluation(Record):
     accuracy: float
     balanced_accuracy: float  # the mean recall of the tissue classes that have tiles
     balanced_accuracy_interval: tuple[float, float]  # 95%
-    calibration_error: float
-    classes: dict[str, ClassScore]
+    calibration_error: float | None  # of the tiles that are not called Unknown; None without any
+    unknown: float  # the share of tiles that are
+    classes: dict[str, ClassScore]  # and Unknown, last
     confusion: list[list[int]]  # a row for each true class
     notes: list[str]
 
 
-def score(model: Model, probabilities: Scores, truth: Indices, right: Mask, notes: Sequence[str]) -> Evaluation:
+def score(model: Model, prediction: Prediction, truth: Indices, right: Mask, notes: Sequence[str]) -> Evaluation:
     """`right` is not always the true class: a mapping may let another pass for it."""
-    classes, predicted = model.card.classes, probabilities.argmax(axis=1)
+    classes, predicted = model.card.answers, prediction.labels
+    known, confidence = ~prediction.unknown, prediction.probabilities.max(axis=1)
     precision, recall, f1, counts = precision_recall_fscore_support(
         truth, np.where(right, truth, predicted), labels=range(len(classes)), average=None, zero_division=np.nan
     )
-    tissue = (counts > 0) & np.array([each.role != "background" for each in classes])
+    tissue = (counts > 0) & np.array([each.role != "background" and each != UNKNOWN for each in classes])
     averaged = tissue if tissue.any() else counts > 0
 
     def defined(value: float) -> float | None:
@@ -61,7 +65,8 @@ def score(model: Model, probabilities: Scores, truth: Indices, right: Mask, note
         accuracy=float(right.mean()),
         balanced_accuracy=recall[averaged].mean(),
         balanced_accuracy_interval=mean_recall_interval(recall[averaged], counts[averaged]),
-        calibration_error=calibration_error(probabilities.max(axis=1), right),
+        calibration_error=calibration_error(confidence[known], right[known]) if known.any() else None,
+        unknown=float(prediction.unknown.mean()),
         classes={
             each.name: ClassScore(tiles=n, recall=defined(r), precision=defined(p), f1=f if n else None)
             for each, n, r, p, f in zip(classes, counts, recall, precision, f1, strict=True)
