@@ -97,7 +97,7 @@ def test_cross_validation_calibrates_a_model_of_all_tiles(tmp_path, monkeypatch)
     assert sorted(slide for fold in folds for slide in everything - fold) == [f"case{n}" for n in range(5)]
     assert (validation.tiles, validation.accuracy > 0.7) == (30, True)
     model = wsimap.Model.load(tmp_path / "own", "cpu")
-    assert model.card.temperature != 1
+    assert len(model.card.calibration.offsets) == 2
     assert model.checksum == validation.model_checksum
     assert not (tmp_path / "own/checkpoints").exists()
 

@@ -10,7 +10,7 @@ from wsimap.model.card import Member, TissueClass
 from wsimap.model.folder import DAMAGED, ModelFolder
 from wsimap.model.network import Network
 from wsimap_training.data.data_set import DataSet
-from wsimap_training.recipe import Recipe, read_recipe
+from wsimap_training.recipe import MemberSource, Recipe, read_recipe
 
 IMAGENET = "imagenet"
 LEAST_INPUT_PX, MOST_INPUT_PX = 64, 256  # what Inception's stem needs of a crop, and what a laptop can train
@@ -32,14 +32,16 @@ def choose_start(asked: str | None, recipe: Recipe, data: DataSet | None = None)
 
 
 def sized_for(recipe: Recipe, tile_px: int) -> Recipe:
-    """The default networks take a tile at its own size, so that an area of slide takes as long as ever."""
+    """The default networks shrink any tile as they do their own, so that an area of slide takes as long as ever."""
     if not _has_default_networks(recipe):
         return recipe
-    size = {"input_px": min(max(tile_px, LEAST_INPUT_PX), MOST_INPUT_PX)}
-    members = [
-        each.model_copy(update={"preprocessing": each.preprocessing.model_copy(update=size)}) for each in recipe.members
-    ]
-    return recipe.model_copy(update={"members": tuple(members)})
+    factor = min(max(tile_px, LEAST_INPUT_PX), MOST_INPUT_PX) / ModelFolder.find(DEFAULT_MODEL).card.tile.px
+
+    def sized(member: MemberSource) -> MemberSource:
+        size = {"input_px": round(factor * member.preprocessing.input_px)}
+        return member.model_copy(update={"preprocessing": member.preprocessing.model_copy(update=size)})
+
+    return recipe.model_copy(update={"members": tuple(map(sized, recipe.members))})
 
 
 def inherit(network: Network, member: Member, outputs: Sequence[TissueClass], start: ModelFolder) -> None:

@@ -9,7 +9,7 @@ from wsimap.model.folder import ModelFolder
 from wsimap.model.fusion import Prediction
 from wsimap.model.model import Model
 from wsimap.model.onnx_runtime import OnnxRuntime
-from wsimap_training.calibrate import calibrate_apart, fit_temperature
+from wsimap_training.calibrate import calibrate_apart, fit_calibration
 from wsimap_training.data.tiles import LabelledTiles
 from wsimap_training.evaluation.run import predict
 from wsimap_training.evaluation.scores import Evaluation, score
@@ -30,8 +30,8 @@ def validate(
     held = np.concatenate(folds)
     labels, notes = tiles.labels[held], [split.method, NOT_CALIBRATED if split.groups is None else CALIBRATED_APART]
     if split.groups is not None:
-        temperature = fit_temperature(prediction, labels, np.ones(len(held), bool))
-        folder = replace(folder, card=folder.card.model_copy(update={"temperature": temperature}))
+        calibration = fit_calibration(prediction, labels, split.groups[held], np.ones(len(held), bool))
+        folder = replace(folder, card=folder.card.model_copy(update={"calibration": calibration}))
         prediction = calibrate_apart(prediction, labels, split.groups[held])
     if start:
         notes.append(f"It started from {start.card.name}, so any tiles that trained that would score too high.")

@@ -57,6 +57,13 @@ class Member(Record):
         return self.architecture.rpartition(":")[0]
 
 
+class Calibration(Record):
+    """Each class's log probability is divided by the temperature, and its offset is added."""
+
+    temperature: float = Field(ge=0.1, le=10)
+    offsets: tuple[Annotated[float, Field(ge=-100, le=100)], ...]
+
+
 class Card(Record):
     format_version: Literal[1] = 1
     name: str
@@ -68,12 +75,18 @@ class Card(Record):
     members: tuple[Member, ...] = Field(min_length=1)
     fusion: Fusion = "mean"
     detects_unknown: bool = False
-    temperature: float = Field(default=1, ge=0.1, le=10)  # calibrates the probabilities
+    calibration: Calibration | None = None
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
         require_distinct(each.name for each in self.answers)
         require_distinct(each.name for each in self.members)
+        return self
+
+    @model_validator(mode="after")
+    def _each_class_has_an_offset(self) -> Self:
+        if self.calibration and len(self.calibration.offsets) != len(self.classes):
+            raise ValueError("the calibration needs one offset for each class")
         return self
 
     @property

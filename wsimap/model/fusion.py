@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wsimap.model.card import Card
+from wsimap.model.card import Calibration, Card
 from wsimap.units import Mask, Scores
 
 
@@ -32,7 +32,7 @@ class Prediction(NamedTuple):
 def fuse(logits: Scores, card: Card) -> Prediction:
     """A tile is Unknown if that is likelier than any one class."""
     mean, classes = mean_probabilities(logits), len(card.classes)
-    return Prediction(temper(mean[:, :classes], card.temperature), mean.argmax(axis=1) == classes)
+    return Prediction(calibrated(mean[:, :classes], card.calibration), mean.argmax(axis=1) == classes)
 
 
 def mean_probabilities(logits: Scores) -> Scores:
@@ -40,9 +40,12 @@ def mean_probabilities(logits: Scores) -> Scores:
     return np.asarray(_softmax(logits).mean(axis=0))
 
 
-def temper(probabilities: Scores, temperature: float) -> Scores:
-    """Less sure above 1, surer below it, and never in another order."""
-    return _softmax(np.log(probabilities.clip(min=1e-30)) / temperature)
+def calibrated(probabilities: Scores, calibration: Calibration | None) -> Scores:
+    """Each tile's sum to 1 afterwards."""
+    logits = np.log(probabilities.clip(min=1e-30))
+    if calibration:
+        logits = logits / calibration.temperature + np.array(calibration.offsets, logits.dtype)
+    return _softmax(logits)
 
 
 def _softmax(logits: Scores) -> Scores:
