@@ -2,10 +2,20 @@ import pytest
 from hypothesis import settings
 
 import wsimap
-from made import paved, write_svs
+from made import QUICK_MODEL, paved, write_svs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="50 kills and 1,000 corruptions, in place of a few")
+
+
+@pytest.fixture(scope="session")
+def quick_model():
+    """For tests that do not mind its answers."""
+    return wsimap.Model.load(QUICK_MODEL, "cpu")
 
 
 @pytest.fixture(scope="session")

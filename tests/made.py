@@ -20,10 +20,13 @@ from wsimap.model.torch_runtime import can_use
 from wsimap.tiling.grid import Grid
 from wsimap.tissuemap.header import Header, Provenance
 from wsimap.tissuemap.store import MapStore
+from wsimap.tissuemap.tissue_map import State
 from wsimap.units import Mpp
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+STORED = ROOT / "tests/stored"
+QUICK_MODEL = STORED / "model-1"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the real data in ../shared")
 GPUS = [
     pytest.param(gpu, marks=pytest.mark.skipif(not can_use(gpu), reason="needs that GPU"), id=f"gpu-{gpu}")
@@ -96,6 +99,21 @@ def write_ome(path, pixels, size=TILE.mpp, unit="µm", compression="jpeg"):
     return path
 
 
+def zero_tiles(path, level, tiles):
+    with tifffile.TiffFile(path) as tiff:
+        page = tiff.series[0].levels[level].keyframe
+        spans = np.column_stack([page.dataoffsets, page.databytecounts])[tiles]
+    with path.open("r+b") as file:
+        for offset, length in spans:
+            file.seek(offset)
+            file.write(bytes(int(length)))
+    return path
+
+
+def contents(folder):
+    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
 def stored_map(folder, labels, card=None, size=None):
     """A map with these labels, through the real store. Negative labels are glass; one past the last is Unknown."""
     labels = np.asarray(labels)
@@ -103,18 +121,19 @@ def stored_map(folder, labels, card=None, size=None):
     height, width = size or np.multiply(labels.shape, TILE.px).tolist()
     grid = Grid(slide_width=width, slide_height=height, mpp=Mpp(TILE.mpp, TILE.mpp), tile=TILE)
     header = Header(made_by=Provenance(**dict.fromkeys(Provenance.model_fields, "made")), card=card, grid=grid)
-    store = MapStore.create(folder / "heatmap.ome.zarr", header, np.full((8, 8, 3), 240, np.uint8))
-    store.write_glass(labels < 0)
+    store = MapStore.create(folder / "heatmap.ome.zarr", header, np.full((8, 8, 3), 240, np.uint8), labels < 0)
     for block in grid.blocks():
         cells = labels[block] >= 0
         certain = np.eye(len(card.answers), dtype=np.float32)[labels[block][cells]]
-        store.write(block, cells, Prediction(certain[:, :-1], certain[:, -1] == 1))
+        store.write(block, cells, Prediction(certain[:, :-1], certain[:, -1] == 1), unreadable=np.zeros_like(cells))
     return store.read()
 
 
 def names_of(tissue_map):
     names = np.array([each.name for each in tissue_map.card.answers])
-    return names[tissue_map.labels.clip(max=len(names) - 1)]
+    return np.where(
+        tissue_map.states == State.UNREADABLE, "Unreadable", names[tissue_map.labels.clip(max=len(names) - 1)]
+    )
 
 
 def run_wsimap(*arguments, env=None, **options):

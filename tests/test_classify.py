@@ -1,20 +1,18 @@
 import json
+import multiprocessing
 import sys
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import wsimap
-from made import LABEL_GREEN, PATIENT, TRUTH, names_of, paved, write_ome, write_svs, write_tiff
+from made import LABEL_GREEN, PATIENT, TRUTH, contents, names_of, paved, write_ome, write_svs, write_tiff
 from wsimap.export.preview import MARGIN_PX, PANEL_PX
+from wsimap.tiling.grid import Grid
 
 OUTPUTS = ["heatmap.ome.zarr", "preview.png", "summary.json", "tissue.geojson"]
-
-
-def contents(folder):
-    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 @pytest.mark.parametrize(
@@ -128,30 +126,21 @@ def test_a_rerun_replaces_the_outputs_and_keeps_the_users_files(slide, model, tm
     assert contents(folder) == first
 
 
-def test_an_interrupted_run_leaves_what_was_there(slide, model, tmp_path):
-    def interrupt(done, total):
-        if done:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        wsimap.classify(slide, tmp_path, model=model, progress=interrupt)
-    assert not list(tmp_path.iterdir())
-    wsimap.classify(slide, tmp_path, model=model)
-    finished = contents(tmp_path)
-    with pytest.raises(KeyboardInterrupt):
-        wsimap.classify(slide, tmp_path, model=model, mpp=0.4, progress=interrupt)
-    assert contents(tmp_path) == finished
+def test_the_map_does_not_depend_on_blocks_batches_or_threads(model, tmp_path, monkeypatch):
+    slide = write_svs(tmp_path / "slide.svs", paved(mpp=(0.4415, 0.4415)), "|MPP = 0.4415")
+    usual = wsimap.classify(slide, tmp_path / "usual", model=model)
+    blocks = Grid.blocks
+    monkeypatch.setattr(Grid, "blocks", lambda grid, side=None: blocks(grid, 2))
+    monkeypatch.setattr("wsimap.model.onnx_runtime.BATCH_TILES", 3)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 5)
+    other = wsimap.classify(slide, tmp_path / "other", device="cpu")
+    assert np.array_equal(other.states, usual.states)
+    assert np.array_equal(other.labels, usual.labels)
+    assert np.abs(other.probabilities - usual.probabilities).max() < 0.02
 
 
-def test_an_output_that_cannot_be_replaced_leaves_the_earlier_result_whole(slide, model, tmp_path, monkeypatch):
-    def rename(source, target):
-        if source.name == "heatmap.ome.zarr":
-            raise PermissionError("open in a viewer")
-        source.replace(target)
-
-    wsimap.classify(slide, tmp_path, model=model)
-    finished = contents(tmp_path)
-    monkeypatch.setattr(Path, "rename", rename)
-    with pytest.raises(wsimap.WsimapError, match="open in a viewer"):
-        wsimap.classify(slide, tmp_path, model=model, mpp=0.4)
-    assert contents(tmp_path) == finished
+def test_a_spawned_worker_maps_a_slide(slide, tmp_path):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert np.array_equal(names_of(pool.submit(wsimap.classify, slide, tmp_path, device="cpu").result()), TRUTH)
+        with pytest.raises(wsimap.WsimapError, match="missing"):
+            pool.submit(wsimap.classify, tmp_path / "missing.svs").result()

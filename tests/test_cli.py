@@ -7,9 +7,8 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-import tifffile
 
-from made import paved, run_wsimap, write_svs, write_tiff
+from made import paved, run_wsimap, write_svs, write_tiff, zero_tiles
 from wsimap.model.folder import BUNDLED
 
 
@@ -72,14 +71,6 @@ def test_demo(tmp_path):
     assert (folder / "drawn-demo.tiff").is_file()
 
 
-def zero_a_tile(path):
-    with tifffile.TiffFile(write_svs(path, paved())) as tiff:
-        offset, length = tiff.pages.first.dataoffsets[6], tiff.pages.first.databytecounts[6]
-    with path.open("r+b") as file:
-        file.seek(offset)
-        file.write(bytes(length))
-
-
 def cut_the_last_tile(path):
     write_tiff(path, paved(["SS", "SS"]), compression="jpeg")
     os.truncate(path, path.stat().st_size - 200)
@@ -88,12 +79,12 @@ def cut_the_last_tile(path):
 BAD_SLIDES = {
     "missing": (lambda path: None, "No such file"),
     "folder": (lambda path: path.mkdir(), "cannot be read"),
-    "empty": (lambda path: path.touch(), "cannot be opened as a slide"),
+    "empty": (lambda path: path.touch(), "is empty"),
     "text": (lambda path: path.write_text("slide,patient\n" * 99), "cannot be opened as a slide"),
     "cut-short": (lambda path: os.truncate(write_svs(path, paved()), 30_000), "incomplete"),
     "last-tile-cut": (cut_the_last_tile, "incomplete"),
     "too-long": (lambda path: write_tiff(path, np.zeros((16, 400_000, 3), np.uint8), (0.7, 0.7), tile=None), "250 mm"),
-    "bad-tile": (zero_a_tile, "cannot be decoded"),
+    "no-good-tile": (lambda path: zero_tiles(write_svs(path, paved()), 0, slice(None)), "cannot be decoded"),
     "no-scale": (lambda path: write_svs(path, paved(), ""), "--mpp"),
     "72-dpi": (lambda path: write_tiff(path, paved(), (352.8, 352.8)), "--mpp"),
     "coarse": (lambda path: write_tiff(path, paved(), (2, 2)), "2 µm/px it is too coarse for a model of 0.495"),

@@ -59,10 +59,10 @@ def test_plain_zarr_reads_the_map_in_its_place(heatmap):
 
 
 def test_a_block_is_on_disk_once_written_and_the_rest_stays_pending(result, tmp_path):
-    store = MapStore.create(tmp_path / "map.zarr", result.header, result.overview)
+    store = MapStore.create(tmp_path / "map.zarr", result.header, result.overview, np.zeros(TRUTH.shape, bool))
     torn, even = [0.5, 0.5, 0, 0, 0, 0, 0, 0], [0.125] * 8
     prediction = Prediction(np.float32([torn, even]), np.zeros(2, bool))
-    store.write(Block(slice(1, 2), slice(2, 5)), np.array([[True, False, True]]), prediction)
+    store.write(Block(slice(1, 2), slice(2, 5)), np.array([[True, False, True]]), prediction, np.zeros((1, 3), bool))
     reopened = MapStore(tmp_path / "map.zarr").read()
     assert np.argwhere(reopened.states != State.PENDING).tolist() == [[1, 2], [1, 4]]
     assert np.argwhere(reopened.labels != NO_CLASS).tolist() == [[1, 2], [1, 4]]

@@ -11,19 +11,51 @@ from made import SHARED, names_of, needs_shared
 
 pytestmark = needs_shared
 SLIDES = SHARED / "data/slides"
+USUAL = ["40x", "odd-mpp", "pale", "dim", "pen", "bad-tile"]
+THOROUGH = ["jpeg2000", "generic", "ome", "no-pyramid", "comma-mpp", "power-only", "sparse", "blank", "odd-name"]
 
 
 def tool(name, *arguments):
     return subprocess.check_output([sys.executable, SHARED / "tools" / name, *arguments], text=True)
 
 
-@pytest.mark.parametrize("variant", ["plain", "40x", "odd-mpp"])
-def test_slides_paved_with_labelled_tiles(variant, model, tmp_path):
-    slide = tool("make_slides.py", tmp_path, "--only", variant).strip()
-    folder = wsimap.classify(slide, tmp_path / "out", model=model).folder
-    score = json.loads(tool("score_map.py", folder / "tissue.geojson", f"{slide}.truth.json"))
-    assert score["tissue_right"] >= 0.93
-    assert score["glass_clear"] >= 0.98
+def scored(variant, model, folder):
+    slide = tool("make_slides.py", folder, "--only", variant).strip()
+    tissue_map = wsimap.classify(slide, folder / "out", model=model)
+    return tissue_map, json.loads(tool("score_map.py", tissue_map.folder / "tissue.geojson", f"{slide}.truth.json"))
+
+
+@pytest.fixture(scope="module")
+def plain(model, tmp_path_factory):
+    return scored("plain", model, tmp_path_factory.mktemp("plain"))[1]
+
+
+def test_a_slide_paved_with_labelled_tiles(plain):
+    assert plain["tissue_right"] >= 0.93
+    assert plain["glass_clear"] >= 0.98
+    assert plain["glass_unknown"] <= 0.02
+
+
+@pytest.mark.parametrize("variant", USUAL + THOROUGH)
+def test_its_variants_score_as_it_does(variant, plain, model, tmp_path, request):
+    if variant in THOROUGH and not request.config.getoption("thorough"):
+        pytest.skip("needs --thorough")
+    tissue_map, score = scored(variant, model, tmp_path)
+    assert score["tissue_right"] >= plain["tissue_right"] - 0.04
+    assert score["glass_clear"] >= 0.97
+    assert bool(tissue_map.unreadable_mm2) == (variant == "bad-tile")
+    if variant == "pen":
+        names = names_of(tissue_map)
+        assert np.mean(np.concatenate([names[0], names[-1], names[:, 0]]) == "Unknown") >= 0.95
+    else:
+        assert score["glass_unknown"] <= 0.02
+
+
+@pytest.mark.parametrize(("variant", "cause"), [("no-mpp", "--mpp"), ("72-dpi", "--mpp"), ("cut-short", "incomplete")])
+def test_its_unusable_variants_are_refused(variant, cause, model, tmp_path):
+    slide = tool("make_slides.py", tmp_path, "--only", variant, "--cells", "8x6").strip()
+    with pytest.raises(wsimap.WsimapError, match=cause):
+        wsimap.classify(slide, tmp_path, model=model)
 
 
 def test_the_map_of_a_scanners_slide_lies_on_its_tissue(model, tmp_path):
@@ -40,7 +72,7 @@ def test_the_map_of_a_scanners_slide_lies_on_its_tissue(model, tmp_path):
 
 def test_a_slide_with_no_glass_is_all_mapped(model, tmp_path):
     tissue_map = wsimap.classify(SLIDES / "OS-1-detail.ome.tif", tmp_path, model=model)
-    assert tissue_map.header.made_by.reader == "tiffslide"
+    assert tissue_map.header.made_by.reader == "tifffile"
     assert "Background" not in names_of(tissue_map)
 
 

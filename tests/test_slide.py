@@ -26,9 +26,9 @@ def assert_equals_openslide(path, reader):
     ("write", "reader"),
     [
         (write_svs, "OpenSlide"),
-        (write_ome, "tiffslide"),
-        (lambda path, pixels: write_tiff(path, pixels, compression="jpeg"), "tiffslide"),
-        (lambda path, pixels: write_tiff(path, pixels, compression="lzw"), "tiffslide"),
+        (write_ome, "tifffile"),
+        (lambda path, pixels: write_tiff(path, pixels, compression="jpeg"), "tifffile"),
+        (lambda path, pixels: write_tiff(path, pixels, compression="lzw"), "tifffile"),
     ],
 )
 def test_pixels_are_openslides(write, reader, tmp_path):

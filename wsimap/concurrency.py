@@ -1,9 +1,13 @@
-"""Spread work over the cores without letting it pile up in memory."""
+"""Spread work over the cores without letting it pile up in memory, or run on when nobody waits for it."""
 
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import ContextVar
+from threading import Event
 
 import joblib
+
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
 def usable_cores() -> int:
@@ -13,5 +17,15 @@ def usable_cores() -> int:
 
 def prefetch[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result]:
     """Like `map`, but threads work ahead of the consumer, by one item each."""
-    with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(work, items, buffersize=threads)
+    abandoned = Event()
+    with ThreadPoolExecutor(threads, initializer=_abandoned.set, initargs=(abandoned,)) as pool:
+        try:
+            yield from pool.map(work, items, buffersize=threads)
+        finally:
+            abandoned.set()
+
+
+def stop_if_abandoned() -> None:
+    """For long work under `prefetch` to call now and then, so that Ctrl-C need not wait for its end."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise CancelledError

@@ -20,6 +20,7 @@ def refusing(
     problem: str,
     way_out: str,
     errors: tuple[type[Exception], ...] = (OSError, ValueError),
+    refusal: type[WsimapError] = WsimapError,
 ) -> Iterator[None]:
     """Turn a library's error into a refusal that keeps its reason."""
     try:
@@ -27,7 +28,7 @@ def refusing(
     except WsimapError:
         raise
     except errors as error:
-        raise WsimapError(subject, f"{problem} ({_reason(error)})", way_out) from error
+        raise refusal(subject, f"{problem} ({_reason(error)})", way_out) from error
 
 
 def _reason(error: Exception) -> str:

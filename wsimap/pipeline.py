@@ -1,5 +1,6 @@
 """One slide, from its file to its results."""
 
+import hashlib
 import logging
 import os
 from collections.abc import Callable, Iterable
@@ -15,14 +16,14 @@ from wsimap.export.preview import write_preview
 from wsimap.export.summary import write_summary
 from wsimap.model.device import Device
 from wsimap.model.model import Model
-from wsimap.result_folder import GEOJSON, HEATMAP, PREVIEW, SUMMARY, drafting
+from wsimap.result_folder import GEOJSON, HEATMAP, PREVIEW, SUMMARY, claiming
 from wsimap.slide.slide import Slide
 from wsimap.tiling.glass import find_glass
 from wsimap.tiling.grid import Grid
-from wsimap.tiling.tiles import read_batches
+from wsimap.tiling.tiles import read_batches, require_decodable
 from wsimap.tissuemap.header import Header, Provenance
 from wsimap.tissuemap.store import MapStore
-from wsimap.tissuemap.tissue_map import TissueMap
+from wsimap.tissuemap.tissue_map import State, TissueMap
 
 OVERVIEW_PX = 1536
 type Progress = Callable[[int, int], object]
@@ -43,32 +44,43 @@ def classify(
 
     `model` is a bundled model's name, a model folder, or a `Model` that is already loaded on its device.
     `mpp` replaces the microns per pixel that the file states. `progress` is told the tiles done and in all.
-    Bad input raises `WsimapError`.
+    The same call again goes on where this one stopped, or returns its finished map. Bad input raises `WsimapError`.
     """
     with Slide(path, mpp) as slide:
         loaded = model if isinstance(model, Model) else Model.load(model, device)
         header = _describe(slide, loaded, Path(output))
+        require_decodable(slide, header.grid)
         _warn(slide, header.warnings)
-        with drafting(Path(output), slide) as draft:
-            store = MapStore.create(draft / HEATMAP, header, np.asarray(slide.thumbnail(OVERVIEW_PX)))
-            tissue_map = _fill(store, slide, loaded, progress)
-            write_geojson(tissue_map, draft / GEOJSON)
-            write_preview(tissue_map, draft / PREVIEW)
-            write_summary(tissue_map, draft / SUMMARY)
+        with claiming(Path(output), slide, _key(header, slide)) as folder:
+            if folder.is_finished():
+                log.info("%s: already mapped with this model and these settings.", slide.path)
+                tissue_map = MapStore(folder.path / HEATMAP).read()
+            else:
+                tissue_map = _fill(_open_store(folder.draft / HEATMAP, header, slide), slide, loaded, progress)
+                write_geojson(tissue_map, folder.draft / GEOJSON)
+                write_preview(tissue_map, folder.draft / PREVIEW)
+                write_summary(tissue_map, folder.draft / SUMMARY)
+                folder.publish()
     _warn(slide, tissue_map.warnings[len(header.warnings) :])
-    return replace(tissue_map, folder=draft.parent)
+    return replace(tissue_map, folder=folder.path)
+
+
+def _open_store(path: Path, header: Header, slide: Slide) -> MapStore:
+    if path.exists():
+        log.info("%s: going on from where an earlier run stopped.", slide.path)
+        return MapStore.resume(path)
+    return MapStore.create(path, header, np.asarray(slide.thumbnail(OVERVIEW_PX)), find_glass(slide, header.grid))
 
 
 def _fill(store: MapStore, slide: Slide, model: Model, progress: Progress) -> TissueMap:
-    grid = store.header.grid
-    glass = find_glass(slide, grid)
-    store.write_glass(glass)
-    done, total = 0, int(np.count_nonzero(~glass))
+    states = store.states
+    pending, total = states == State.PENDING, int(np.count_nonzero(states != State.GLASS))
+    done = total - int(pending.sum())
     progress(done, total)
-    with closing(read_batches(slide, grid, ~glass)) as batches:  # so that no reader outlives the slide
+    with closing(read_batches(slide, store.header.grid, pending)) as batches:  # so that no reader outlives the slide
         for block, cells, tiles in batches:
-            store.write(block, cells, model.predict(tiles))
-            done += len(tiles)
+            store.write(block, cells, model.predict(tiles), unreadable=pending[block] & ~cells)
+            done += int(pending[block].sum())
             progress(done, total)
     return store.read()
 
@@ -78,6 +90,11 @@ def _warn(slide: Slide, warnings: Iterable[str]) -> None:
         log.warning("%s: %s", slide.path, warning)
 
 
+def _key(header: Header, slide: Slide) -> str:
+    """Stands for all that decides the result."""
+    return hashlib.sha256(f"{header.model_dump_json()}{slide.files.stamp}".encode()).hexdigest()[:16]
+
+
 def _describe(slide: Slide, model: Model, output: Path) -> Header:
     warnings = slide.warnings
     if ".zarr" in str(output.absolute()):
@@ -85,7 +102,7 @@ def _describe(slide: Slide, model: Model, output: Path) -> Header:
     made_by = Provenance(
         wsimap_version=__version__,
         slide=slide.name,
-        slide_fingerprint=slide.fingerprint,
+        slide_fingerprint=slide.files.fingerprint,
         reader=slide.reader.name,
         scale_source=slide.require_scale().source,
         model_checksum=model.checksum,

@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from wsimap.errors import WsimapError, refusing
 from wsimap.model.card import UNKNOWN, Member, TissueClass, require_distinct
-from wsimap.record import Record
+from wsimap.record import Record, read_settings
 from wsimap_training.data.data_set import DataSet
 
 COMPACT = Path(__file__).with_name("compact.toml")
@@ -86,7 +86,7 @@ def read_recipe(path: Path | None = None) -> Recipe:
     """Also imports the modules that the config names. A model's card never does."""
     path = path or COMPACT
     with refusing(path, "is not a usable config", WAY_OUT):
-        recipe = Recipe.model_validate(_read_settings(path, MOST_BASES))
+        recipe = Recipe.model_validate(_merged_settings(path, MOST_BASES))
     for module in filter(None, (member.module for member in recipe.members)):
         sys.path.append(str(path.absolute().parent))
         with refusing(path, f"names {module}, which cannot be imported", "Put it beside the config", (Exception,)):
@@ -94,16 +94,16 @@ def read_recipe(path: Path | None = None) -> Recipe:
     return recipe
 
 
-def _read_settings(path: Path, bases_left: int) -> dict[str, Any]:
+def _merged_settings(path: Path, bases_left: int) -> dict[str, Any]:
     """A config's keys over those of its base. Tables are merged; lists are replaced."""
     with refusing(path, "is not a usable config", WAY_OUT, (OSError, ValueError, RecursionError)):
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        settings = tomllib.loads(read_settings(path))
     if path == COMPACT:
         return settings
     if not settings:
         raise WsimapError(path, "has no settings", "Save it again, or leave out --config for the compact recipe")
     if not bases_left:
         raise WsimapError(path, f"is based on itself, or on over {MOST_BASES} configs", "Correct its based_on")
-    base = _read_settings(path.parent / str(settings.pop("based_on", COMPACT)), bases_left - 1)
+    base = _merged_settings(path.parent / str(settings.pop("based_on", COMPACT)), bases_left - 1)
     tables = [key for key in settings if isinstance(settings[key], dict) and isinstance(base.get(key), dict)]
     return base | settings | {key: base[key] | settings[key] for key in tables}

@@ -26,7 +26,9 @@ def _parser() -> Parser:
     for each, command in ((classify, _classify), (info, _info), (demo, _demo)):
         each.set_defaults(command=command)
     for each in (classify, info):
-        each.add_argument("slide", type=Path, metavar="SLIDE", help="an SVS, NDPI, MIRAX, SCN, BIF, DICOM or TIFF file")
+        each.add_argument(
+            "slide", type=Path, metavar="SLIDE", help="an SVS, NDPI, MIRAX, SCN, BIF, DICOM, TIFF, PNG or JPEG file"
+        )
     for each in (classify, demo):
         each.add_argument(
             "-o",

@@ -21,7 +21,7 @@ def write_geojson(tissue_map: TissueMap, path: Path) -> None:
                 "classification": {"name": each.name, "color": each.colour},
             },
         }
-        for each, cells in tissue_map.cells_by_class.items()
+        for each, cells in tissue_map.regions.items()
         if cells.any()
     ]
     path.write_bytes(to_json({"type": "FeatureCollection", "features": features}))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from wsimap.tissuemap.tissue_map import TissueMap
+from wsimap.tissuemap.tissue_map import UNREADABLE, TissueMap
 
 PANEL_PX, MARGIN_PX, LINE_PX, SWATCH_PX = 900, 24, 36, 22
 OPACITY = 0.75
@@ -23,6 +23,8 @@ def write_preview(tissue_map: TissueMap, path: Path) -> None:
 
     font = ImageFont.load_default(FONT_PX)
     legend = {f"{each.name}  {share:.1%}": each.colour for each, share in tissue_map.shares.items()}
+    if tissue_map.unreadable_mm2:
+        legend[UNREADABLE.name] = UNREADABLE.colour
     legend = legend or {"No tissue": (255, 255, 255)}
     legend_left = 3 * MARGIN_PX + 2 * width
     legend_width = LINE_PX + math.ceil(max(map(font.getlength, legend)))
@@ -48,7 +50,7 @@ def paint_map(tissue_map: TissueMap, slide: Image.Image) -> Image.Image:
     """The classes' colours over the slide in grey, so that one sees what each cell lies on."""
     grid = tissue_map.grid
     colours = np.zeros((*grid.shape, 4), np.uint8)
-    for each, cells in tissue_map.cells_by_class.items():
+    for each, cells in tissue_map.regions.items():
         colours[cells] = (*each.colour, round(255 * OPACITY))
     rows, columns = (
         np.searchsorted(edges, (np.arange(px) + 0.5) * edges[-1] / px) - 1

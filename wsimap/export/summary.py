@@ -12,6 +12,7 @@ def write_summary(tissue_map: TissueMap, path: Path) -> None:
     summary = {
         "area_mm2": {name: round(area, 6) for name, area in tissue_map.area_mm2.items()},
         "stroma_fraction": tissue_map.stroma_fraction,
+        "unreadable_mm2": round(tissue_map.unreadable_mm2, 6),
         "cells": {
             state.name.lower(): int((tissue_map.states == state).sum()) for state in State if state != State.PENDING
         },

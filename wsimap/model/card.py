@@ -8,6 +8,8 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from wsimap.record import Record
 
+FORMAT_VERSION = 1
+
 Byte = Annotated[int, Field(ge=0, le=255)]
 Colour = tuple[Byte, Byte, Byte]
 Role = Literal["tumor", "stroma", "complex-stroma", "immune", "debris", "mucosa", "fat", "background"]

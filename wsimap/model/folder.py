@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from pydantic_core import from_json
+
 from wsimap.errors import WsimapError, refusing
-from wsimap.model.card import Card, Member
+from wsimap.model.card import FORMAT_VERSION, Card, Member
+from wsimap.record import read_settings, require_not_newer
 
 BUNDLED = Path(__file__).with_name("bundled")
 CARD_FILE = "card.json"
@@ -27,7 +30,9 @@ class ModelFolder:
         if not (path / CARD_FILE).is_file():
             raise WsimapError(path, "is not a model", f"Give {', '.join(bundled)} or a folder with a {CARD_FILE}")
         with refusing(path / CARD_FILE, "is not a usable model card", DAMAGED):
-            return cls(path, Card.model_validate_json((path / CARD_FILE).read_text(encoding="utf-8-sig")))
+            stored = from_json(read_settings(path / CARD_FILE))
+            require_not_newer(path, stored, FORMAT_VERSION)
+            return cls(path, Card.model_validate(stored))
 
     def weights(self, member: Member) -> Path:
         return self.path / f"{member.name}.safetensors"

@@ -40,6 +40,8 @@ class Model:
         return cls(folder, TorchRuntime(folder, chosen))
 
     def predict(self, tiles: Pixels) -> Prediction:
+        if not len(tiles):
+            return Prediction(np.empty((0, len(self.card.classes)), np.float32), np.empty(0, bool))
         logits, features = self.runtime.run(tiles)
         if self._fusion:
             with refusing(self.folder.fusion_graph, "does not fit the model's members", DAMAGED, (Exception,)):

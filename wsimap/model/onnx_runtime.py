@@ -1,6 +1,7 @@
 """The members' graphs, on every core."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import batched, product
 from pathlib import Path
 
 import numpy as np
@@ -25,11 +26,13 @@ class OnnxRuntime:
         self.description = f"cpu, {' and '.join(sorted(precisions))}"
 
     def run(self, tiles: Pixels) -> Outputs:
-        def run_batch(session: onnxruntime.InferenceSession, start: int) -> list[Scores]:
+        def run_batch(job: tuple[onnxruntime.InferenceSession, int]) -> list[Scores]:
+            session, start = job
             return list(session.run(["logits", "features"], {"tiles": tiles[start : start + BATCH_TILES]}))
 
         starts = range(0, len(tiles), BATCH_TILES)
-        members = [self._pool.map(run_batch, [session] * len(starts), starts) for session in self._sessions]
+        # One map for all members, since Ctrl-C cancels only the map that it interrupts.
+        members = batched(self._pool.map(run_batch, product(self._sessions, starts)), len(starts), strict=True)
         logits, features = zip(*(map(np.concatenate, zip(*each, strict=True)) for each in members), strict=True)
         return Outputs(np.stack(logits), np.hstack(features))
 

@@ -1,18 +1,27 @@
 """Scanners' own formats, through OpenSlide."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 
 import openslide
 from PIL import Image
 
-from wsimap.slide.reader import Level
+from wsimap.slide.reader import Level, require_size
 from wsimap.slide.scale import StatedScale
 from wsimap.units import SlideBox
 
+# OpenSlide has one type of error. These words, its own and its libraries', are about the file and not the image.
+FILE_TROUBLE = re.compile(
+    "I/O error|Read error|Short read of file|Cannot read raw tile|Couldn't (open|seek)|end of filehandle", re.IGNORECASE
+)
 
-def is_scanner_format(path: Path) -> bool:
+
+def scanner_format(path: Path) -> str | None:
     """OpenSlide opens generic TIFF too, but misses an OME-TIFF's pyramid and scale."""
-    return openslide.OpenSlide.detect_format(path) not in (None, "generic-tiff")
+    vendor = openslide.OpenSlide.detect_format(path)
+    return None if vendor == "generic-tiff" else vendor
 
 
 class OpenSlideReader:
@@ -21,6 +30,8 @@ class OpenSlideReader:
 
     def __init__(self, path: Path) -> None:
         self._slide = slide = openslide.OpenSlide(path)
+        self._path, self._reopening = path, Lock()
+        require_size(path, *slide.dimensions)
         stated = slide.properties.get
         self.format = slide.properties["openslide.vendor"]
         self.levels = [
@@ -37,7 +48,23 @@ class OpenSlideReader:
 
     def read(self, level: int, left: int, top: int, width: int, height: int) -> Image.Image:
         downsample = self.levels[level].downsample
-        region = self._slide.read_region((round(left * downsample), round(top * downsample)), level, (width, height))
+        place = (round(left * downsample), round(top * downsample)), level, (width, height)
+        with suppress(openslide.OpenSlideError):
+            return self._slide.read_region(*place).convert("RGB")
+        # One error fails every later call on a handle, so this one may be another thread's.
+        with self._reopening:
+            try:
+                fresh = openslide.OpenSlide(self._path)
+            except openslide.OpenSlideError as error:
+                raise OSError(str(error)) from error
+            try:
+                region = fresh.read_region(*place)
+            except openslide.OpenSlideError as error:
+                fresh.close()
+                if FILE_TROUBLE.search(str(error)):
+                    raise OSError(str(error)) from error
+                raise
+            self._slide = fresh  # the old one closes when the last thread lets go of it
         return region.convert("RGB")
 
     def close(self) -> None:

@@ -1,23 +1,29 @@
 """A slide: any part of it, at any size, whichever library reads the file."""
 
-import hashlib
 import math
 import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from PIL import Image, ImageFilter
 
+from wsimap.concurrency import stop_if_abandoned
 from wsimap.errors import WsimapError, refusing
-from wsimap.slide.openslide_reader import OpenSlideReader, is_scanner_format
-from wsimap.slide.reader import Reader
+from wsimap.slide.files import SlideFiles
+from wsimap.slide.formats import open_reader
 from wsimap.slide.scale import COARSEST_MPP, FINEST_MPP, USUAL_MPP, Scale, choose_scale, is_plausible
 from wsimap.units import SlideBox
 
 LEVEL_TOLERANCE = 1.1  # a level of 0.505 µm/px serves a model of 0.495
 LARGEST_READ_PX = 3000**2
-# On a damaged file, decoders and parsers raise errors of every type.
-ANY_ERROR = (Exception,)
+DAMAGE_GREY, LEAST_DAMAGE_PX = (128, 128, 128), 32  # how a thumbnail shows what cannot be decoded
+
+
+class UndecodableError(WsimapError):
+    """Damage in the part of a slide that was asked for. Other parts may be sound."""
 
 
 class Slide:
@@ -26,8 +32,9 @@ class Slide:
         if mpp is not None and not is_plausible(mpp):
             way_out = f"Give --mpp from {FINEST_MPP:g} to {COARSEST_MPP:g}: {USUAL_MPP}"
             raise WsimapError(self.path, f"cannot have {mpp:g} microns per pixel", way_out)
-        self.fingerprint = _fingerprint(self.path)
-        self.reader = _open_reader(self.path)
+        self.files = SlideFiles(self.path)
+        self.name = self.files.name
+        self.reader = open_reader(self.path)
         self.scale = choose_scale(self.reader.stated_scale, mpp)
         left, top, right, bottom = self.reader.bounds
         self.width, self.height = int(right - left), int(bottom - top)
@@ -37,11 +44,6 @@ class Slide:
 
     def __exit__(self, *_: object) -> None:
         self.reader.close()
-
-    @property
-    def name(self) -> str:
-        """The file's name as valid text, even if it was saved in another encoding."""
-        return os.fsencode(self.path.name).decode(errors="replace")
 
     @property
     def warnings(self) -> list[str]:
@@ -54,24 +56,32 @@ class Slide:
         return self.scale
 
     def read(self, box: SlideBox, size: tuple[int, int]) -> Image.Image:
-        """The box, resampled to (width, height) from the coarsest level that has the detail."""
+        """The box, resampled to (width, height) from the coarsest level that has the detail, and is sound there."""
         wanted = min((box.right - box.left) / size[0], (box.bottom - box.top) / size[1])
         fine_enough = (n for n, level in enumerate(self.reader.levels) if level.downsample <= wanted * LEVEL_TOLERANCE)
-        level = max(fine_enough, default=0)
-        level_px = (box.right - box.left) * (box.bottom - box.top) / self.reader.levels[level].downsample ** 2
-        pieces = math.ceil(math.sqrt(level_px / LARGEST_READ_PX))
-        if pieces == 1:
-            return self._resample(level, box, size)
-        image = Image.new("RGB", size)
-        for y, height, top, bottom in _split(size[1], box.top, box.bottom, pieces):
-            for x, width, left, right in _split(size[0], box.left, box.right, pieces):
-                image.paste(self._resample(level, SlideBox(left, top, right, bottom), (width, height)), (x, y))
-        return image
+        for level in range(max(fine_enough, default=0), 0, -1):
+            with suppress(UndecodableError):
+                return self._read_level(level, box, size)
+        return self._read_level(0, box, size)
 
     def thumbnail(self, longest_px: int) -> Image.Image:
         shrink = max(1, self.width / longest_px, self.height / longest_px)
         size = max(1, round(self.width / shrink)), max(1, round(self.height / shrink))
-        return self.read(SlideBox(0, 0, self.width, self.height), size)
+        return self._read_around_damage(SlideBox(0, 0, self.width, self.height), size)
+
+    def _read_around_damage(self, box: SlideBox, size: tuple[int, int]) -> Image.Image:
+        with suppress(UndecodableError):
+            return self.read(box, size)
+        if max(size) <= LEAST_DAMAGE_PX:
+            return Image.new("RGB", size, DAMAGE_GREY)
+        return _in_pieces(self._read_around_damage, box, size, 4)
+
+    def _read_level(self, level: int, box: SlideBox, size: tuple[int, int]) -> Image.Image:
+        level_px = (box.right - box.left) * (box.bottom - box.top) / self.reader.levels[level].downsample ** 2
+        pieces = math.ceil(math.sqrt(level_px / LARGEST_READ_PX))
+        if pieces == 1:
+            return self._resample(level, box, size)
+        return _in_pieces(partial(self._resample, level), box, size, pieces)
 
     def _resample(self, level: int, box: SlideBox, size: tuple[int, int]) -> Image.Image:
         width, height, downsample = self.reader.levels[level]
@@ -82,31 +92,32 @@ class Slide:
         reach = 2 * max(1, (right - left) / size[0], (bottom - top) / size[1])
         x0, y0 = (math.floor(max(at - reach, min(at, 0))) for at in (left, top))  # bounds can start before 0
         x1, y1 = min(width, math.ceil(right + reach)), min(height, math.ceil(bottom + reach))
-        with refusing(self.path, "has pixels that cannot be decoded", "Copy or scan the slide again", ANY_ERROR):
-            source = self.reader.read(level, x0, y0, x1 - x0, y1 - y0)
+        source = self._decode(level, x0, y0, x1 - x0, y1 - y0)
         _whiten_unscanned(source)
         return source.resize(size, Image.Resampling.BICUBIC, (left - x0, top - y0, right - x0, bottom - y0))
 
+    def _decode(self, level: int, left: int, top: int, width: int, height: int) -> Image.Image:
+        """Only a decoder's error is damage. One of the disk or of memory would not recur, and must not be mapped."""
+        stop_if_abandoned()
+        way_out = "Check that the file is whole and in reach, and run the same command again"
+        try:
+            with (
+                refusing(self.path, "cannot be decoded", "Copy or scan it again", (Exception,), UndecodableError),
+                refusing(self.path, "is incomplete, or cannot be read", way_out, (OSError, MemoryError)),
+            ):
+                return self.reader.read(level, left, top, width, height)
+        finally:
+            self.files.require_unchanged()
 
-def _open_reader(path: Path) -> Reader:
-    way_out = "Give a whole SVS, NDPI, MIRAX, SCN, BIF, DICOM or TIFF slide"
-    with refusing(path, "cannot be opened as a slide", way_out, ANY_ERROR):
-        if is_scanner_format(path):
-            return OpenSlideReader(path)
-        from wsimap.slide.tiffslide_reader import TiffSlideReader  # slow to import
 
-        return TiffSlideReader(path)
-
-
-def _fingerprint(path: Path) -> str:
-    """Tells slides of one name apart, from samples, as a whole slide takes long to hash."""
-    with refusing(path, "cannot be read", "Give the path of a slide file that you may read"), path.open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        digest = hashlib.sha256(str(size).encode())
-        for sample in range(64):
-            file.seek(size * sample // 64)
-            digest.update(file.read(2**16))
-    return digest.hexdigest()
+def _in_pieces(
+    read: Callable[[SlideBox, tuple[int, int]], Image.Image], box: SlideBox, size: tuple[int, int], pieces: int
+) -> Image.Image:
+    image = Image.new("RGB", size)
+    for y, height, top, bottom in _split(size[1], box.top, box.bottom, pieces):
+        for x, width, left, right in _split(size[0], box.left, box.right, pieces):
+            image.paste(read(SlideBox(left, top, right, bottom), (width, height)), (x, y))
+    return image
 
 
 def _split(px: int, start: float, stop: float, pieces: int) -> list[tuple[int, int, float, float]]:

@@ -28,8 +28,10 @@ def find_glass(slide: Slide, grid: Grid) -> Mask:
     blank = np.zeros(grid.shape, bool)
 
     def survey(block: Block) -> Mask:
-        every_cell = np.ones_like(blank[block])
-        return looks_blank(cut_tiles(slide, grid, block, every_cell, px)).reshape(every_cell.shape)
+        _, decoded, tiles = cut_tiles(slide, grid, block, np.ones_like(blank[block]), px)
+        found = np.zeros_like(decoded)
+        found[decoded] = looks_blank(tiles.reshape(len(tiles), px * px, 3))
+        return found
 
     blocks = grid.blocks(SURVEY_BLOCK_CELLS)
     with closing(prefetch(survey, blocks, reader_threads())) as surveyed:
@@ -41,8 +43,8 @@ def find_glass(slide: Slide, grid: Grid) -> Mask:
 
 
 def looks_blank(tiles: Pixels) -> Mask:
-    """Flat, colourless and bright."""
-    channels = np.ascontiguousarray(tiles.reshape(len(tiles), -1, 3).swapaxes(1, 2))
+    """Flat, colourless and bright. The tiles are (tile, pixel, RGB)."""
+    channels = np.ascontiguousarray(tiles.swapaxes(1, 2))
     contrast, colour = np.ptp(channels, axis=2).max(axis=1), channels.mean(axis=2)
     return np.asarray(
         (contrast <= MOST_CONTRAST) & (np.ptp(colour, axis=1) <= MOST_COLOUR) & (colour.min(axis=1) >= LEAST_BRIGHTNESS)

@@ -1,5 +1,6 @@
 """Where the cells lie on the slide."""
 
+import math
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from wsimap.units import Block, Mpp, SlideBox
 BLOCK_CELLS = 16  # a block's side: one read, and one chunk of the heatmap
 MOST_ENLARGEMENT = 1.5
 LONGEST_SIDE_MM = 250  # an ordinary glass slide has 75
+MOST_CELLS = 12_000_000  # as many as that size squared has at 74 µm
 
 
 class Grid(Record):
@@ -41,6 +43,9 @@ class Grid(Record):
         grid = cls(slide_width=slide.width, slide_height=slide.height, mpp=mpp, tile=tile)
         if min(grid.model_size) < tile.px:
             raise WsimapError(slide.path, f"is smaller than one tile of {tile.microns:g} µm", "Give a larger image")
+        if (cells := math.prod(grid.shape)) > MOST_CELLS:
+            cause = f"has {cells:,} cells of {tile.microns:g} µm, and the limit is {MOST_CELLS:,}"
+            raise WsimapError(slide.path, cause, "Export a part of it, or use a model with larger tiles")
         return grid
 
     @property

@@ -1,22 +1,25 @@
 """Cut cells' tiles out of a few large reads."""
 
 from collections.abc import Generator
+from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from wsimap.concurrency import prefetch, usable_cores
-from wsimap.slide.slide import Slide
+from wsimap.slide.slide import Slide, UndecodableError
 from wsimap.tiling.grid import Grid
 from wsimap.units import Block, Mask, Pixels
 
 MOST_READERS = 8  # each holds about 100 MB
+PROBES = 5  # along each side
 
 
 class Batch(NamedTuple):
     block: Block
-    cells: Mask  # which of the block's cells have a tile here
+    cells: Mask  # which of the block's cells have a tile here: those that were wanted and could be decoded
     tiles: Pixels  # row by row
 
 
@@ -28,13 +31,34 @@ def read_batches(slide: Slide, grid: Grid, wanted: Mask) -> Generator[Batch]:
     """The tiles of the wanted cells, block by block, read ahead of their use."""
 
     def read(block: Block) -> Batch:
-        return Batch(block, wanted[block], cut_tiles(slide, grid, block, wanted[block], grid.tile.px))
+        return cut_tiles(slide, grid, block, wanted[block], grid.tile.px)
 
     return prefetch(read, (block for block in grid.blocks() if wanted[block].any()), reader_threads())
 
 
-def cut_tiles(slide: Slide, grid: Grid, block: Block, cells: Mask, px: int) -> Pixels:
-    """The tiles of some of a block's cells, `px` wide, from one read of the box around them."""
+def cut_tiles(slide: Slide, grid: Grid, block: Block, cells: Mask, px: int) -> Batch:
+    """The tiles of some of a block's cells, `px` wide. Damage is closed in on by halving."""
+    with suppress(UndecodableError):
+        return Batch(block, cells, _cut(slide, grid, block, cells, px))
+    places = np.flatnonzero(cells)
+    if len(places) == 1:
+        return Batch(block, np.zeros_like(cells), np.empty((0, px, px, 3), np.uint8))
+    is_early = np.arange(cells.size).reshape(cells.shape) < places[len(places) // 2]
+    early, late = (cut_tiles(slide, grid, block, cells & half, px) for half in (is_early, ~is_early))
+    return Batch(block, early.cells | late.cells, np.concatenate([early.tiles, late.tiles]))
+
+
+def require_decodable(slide: Slide, grid: Grid) -> None:
+    """Refuse at once a slide that is damaged wherever it is tried."""
+    rows, columns = (np.linspace(0, cells - 1, PROBES).astype(int).tolist() for cells in grid.shape)
+    *others, last = (Block(slice(row, row + 1), slice(at, at + 1)) for row, at in product(rows, columns))
+    one_cell = np.ones((1, 1), bool)
+    if not any(cut_tiles(slide, grid, block, one_cell, grid.tile.px).cells.any() for block in others):
+        _cut(slide, grid, last, one_cell, grid.tile.px)  # with the decoder's own reason
+
+
+def _cut(slide: Slide, grid: Grid, block: Block, cells: Mask, px: int) -> Pixels:
+    """From one read of the box around the cells."""
     rows, columns = cells.nonzero()
     tops, lefts = grid.tile_corners(block)
     tops, lefts = tops[rows], lefts[columns]

@@ -6,6 +6,8 @@ from wsimap.model.card import Card
 from wsimap.record import Record
 from wsimap.tiling.grid import Grid
 
+FORMAT_VERSION = 1
+
 
 class Provenance(Record):
     """Holds no path, and nothing from the scanner but the scale: either can name the patient."""

@@ -14,6 +14,7 @@ from wsimap.units import Mask, Pixels, Scores
 
 NO_CLASS = 255
 MOST_UNKNOWN = 0.5
+UNREADABLE = TissueClass(name="Unreadable", colour=(60, 60, 60))
 
 
 class State(IntEnum):
@@ -21,6 +22,7 @@ class State(IntEnum):
     GLASS = 1
     CLASSIFIED = 2
     UNKNOWN = 3
+    UNREADABLE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +45,19 @@ class TissueMap:
 
     @property
     def cells_by_class(self) -> dict[TissueClass, Mask]:
-        """What every output shows: each class but the background, then Unknown."""
+        """What is measured: each class but the background, then Unknown."""
         classes = enumerate(self.card.classes)
         tissue = {each: self.labels == index for index, each in classes if each.role != "background"}
         return tissue | {UNKNOWN: self.states == State.UNKNOWN}
+
+    @property
+    def regions(self) -> dict[TissueClass, Mask]:
+        """What is drawn: also where the file is damaged, or that would look like glass."""
+        return self.cells_by_class | {UNREADABLE: self.states == State.UNREADABLE}
+
+    @property
+    def unreadable_mm2(self) -> float:
+        return float(self.grid.cell_areas_mm2[self.states == State.UNREADABLE].sum())
 
     @property
     def area_mm2(self) -> dict[str, float]:
@@ -62,10 +73,14 @@ class TissueMap:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Those about the slide, then those about its map."""
-        if (unknown := self.shares.get(UNKNOWN, 0)) <= MOST_UNKNOWN:
-            return self.header.warnings
-        cause = f"{unknown:.0%} of what is not glass is Unknown, so do not rely on this map"
-        return *self.header.warnings, f"{cause}. Check for another stain, poor focus, ink or a wrong scale."
+        warnings = list(self.header.warnings)
+        if unreadable := np.count_nonzero(self.states == State.UNREADABLE):
+            cells = f"{unreadable:,} of the {np.count_nonzero(self.states != State.GLASS):,} cells that are not glass"
+            warnings.append(f"The file is damaged: {cells} are Unreadable, and count towards no measure.")
+        if (unknown := self.shares.get(UNKNOWN, 0)) > MOST_UNKNOWN:
+            cause = f"{unknown:.0%} of what is not glass is Unknown, so do not rely on this map"
+            warnings.append(f"{cause}. Check for another stain, poor focus, ink or a wrong scale.")
+        return tuple(warnings)
 
     @property
     def stroma_fraction(self) -> float | None:

@@ -47,7 +47,7 @@ def cut_annotated(
             chosen = _choose(annotated_cells(annotations, grid), find_glass(slide, grid), classes)
             total = np.count_nonzero(chosen != UNWANTED)
             for done, (label, pixels) in enumerate(_read(slide, grid, chosen), start=1):
-                cut.append((f"{number}-{done}.png", label, slide.fingerprint))
+                cut.append((f"{number}-{done}.png", label, slide.files.fingerprint))
                 with refusing(scratch, "cannot be written", "Make room, or name another place in TMPDIR"):
                     Image.fromarray(pixels).save(scratch / cut[-1][0], compress_level=1)
                 report(done / total)
@@ -69,9 +69,9 @@ def _read_all(paths: Sequence[Path], mpp: float | None) -> list[list[Annotation]
     for path in paths:
         with Slide(path, mpp) as slide:
             slide.require_scale()
-        if slide.fingerprint in seen:
-            raise WsimapError(path, f"is the same slide as {seen[slide.fingerprint]}", "Give it once")
-        seen[slide.fingerprint] = path
+        if slide.files.fingerprint in seen:
+            raise WsimapError(path, f"is the same slide as {seen[slide.files.fingerprint]}", "Give it once")
+        seen[slide.files.fingerprint] = path
         file = _file_beside(path)
         drawn.append(read_annotations(file))
         if not (areas := [each.area for each in drawn[-1] if teaches(each)]):

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from wsimap.errors import WsimapError, refusing
 from wsimap.model.card import Card, require_distinct
+from wsimap.record import read_settings
 from wsimap_training.data.classes import known_classes
 
 LINES = TypeAdapter(dict[str, str | list[str]])
@@ -39,6 +40,6 @@ def map_folders(folders: Sequence[Path], card: Card, file: Path | None) -> dict[
 def _read(file: Path, card: Card) -> dict[str, list[str]]:
     way_out = f"Write a line such as {EXAMPLE.format('FOLDER', card.classes[0].name)} for each folder"
     with refusing(file, "is not a usable mapping", way_out, (OSError, ValueError, RecursionError)):
-        lines = LINES.validate_python(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        lines = LINES.validate_python(tomllib.loads(read_settings(file)))
         require_distinct(lines)
     return {folder: [names] if isinstance(names, str) else names for folder, names in lines.items()}

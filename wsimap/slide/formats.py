@@ -1,0 +1,38 @@
+"""Which library reads which file."""
+
+from pathlib import Path
+
+from wsimap.errors import WsimapError, refusing
+from wsimap.slide.openslide_reader import OpenSlideReader, scanner_format
+from wsimap.slide.picture_reader import PICTURE_SUFFIXES, PictureReader
+from wsimap.slide.reader import Reader
+
+# Not Hamamatsu's, whose offsets are not TIFF's, and whose every level is one strip.
+TIFF_VENDORS = ("aperio", "leica", "philips", "trestle", "ventana")
+
+
+def open_reader(path: Path) -> Reader:
+    way_out = "Give a whole SVS, NDPI, MIRAX, SCN, BIF, DICOM, TIFF, PNG or JPEG image"
+    # On a damaged file, parsers raise errors of every type.
+    with refusing(path, "cannot be opened as a slide", way_out, (Exception,)):
+        if not path.stat().st_size:
+            raise WsimapError(path, "is empty", "Copy or download it again")
+        vendor = scanner_format(path)
+        if vendor in TIFF_VENDORS:
+            _check_as_tiff(path)
+        if vendor:
+            return OpenSlideReader(path)
+        if path.suffix.lower() in PICTURE_SUFFIXES:
+            return PictureReader(path)
+        from wsimap.slide.tiff_reader import TiffReader  # slow to import
+
+        return TiffReader(path)
+
+
+def _check_as_tiff(path: Path) -> None:
+    from tifffile import TiffFile
+
+    from wsimap.slide.tiff_checks import require_sound
+
+    with TiffFile(path) as tiff:
+        require_sound(path, tiff)

@@ -1,0 +1,107 @@
+"""OME-TIFF and generic TIFF, through tifffile."""
+
+import math
+from contextlib import ExitStack
+from itertools import product
+from pathlib import Path
+from threading import Lock
+from xml.etree import ElementTree
+
+import numpy as np
+from PIL import Image
+from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage
+
+from wsimap.errors import WsimapError
+from wsimap.slide.reader import Level, on_black
+from wsimap.slide.scale import StatedScale
+from wsimap.slide.tiff_checks import is_plain_rows, require_sound, segment_shape
+from wsimap.units import Pixels, SlideBox
+
+MICRONS_PER_OME_UNIT = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+MICRONS_PER_TIFF_UNIT = {RESUNIT.INCH: 25_400, RESUNIT.CENTIMETER: 1e4, RESUNIT.MILLIMETER: 1e3, RESUNIT.MICROMETER: 1}
+
+
+class TiffReader:
+    name = "tifffile"
+
+    def __init__(self, path: Path) -> None:
+        with ExitStack() as opened:
+            self._tiff = tiff = opened.enter_context(TiffFile(path, _multifile=False))
+            require_sound(path, tiff)
+            _require_one_colour_image(path, tiff)
+            self.format = "ome-tiff" if tiff.is_ome else "generic-tiff"
+            self._pages, self._lock = [level.keyframe for level in tiff.series[0].levels], Lock()
+            (width, height), *_ = sizes = [(page.imagewidth, page.imagelength) for page in self._pages]
+            self.levels = [Level(x, y, (width / x + height / y) / 2) for x, y in sizes]
+            self.bounds = SlideBox(0, 0, width, height)
+            self.stated_scale = StatedScale(*_ome_mpp(tiff) or _tagged_mpp(self._pages[0]), None)
+            several = f"The file holds {len(tiff.series)} images, and only the first is read."
+            self.warning = several if tiff.is_ome and len(tiff.series) > 1 else None
+            opened.pop_all()
+
+    def read(self, level: int, left: int, top: int, width: int, height: int) -> Image.Image:
+        page = self._pages[level]
+        planes, _, _, _, samples = page.shaped
+        pixels = np.zeros((height, width, planes, samples), np.uint8)
+        (self._read_rows if is_plain_rows(page) else self._read_segments)(page, left, top, pixels)
+        return on_black(Image.fromarray(pixels.reshape(height, width, -1)))
+
+    def close(self) -> None:
+        self._tiff.close()
+
+    def _read_segments(self, page: TiffPage, left: int, top: int, pixels: Pixels) -> None:
+        (height, width, planes, _), (rows, columns) = pixels.shape, segment_shape(page)
+        down, across = math.ceil(page.imagelength / rows), math.ceil(page.imagewidth / columns)
+        ys, xs = range(top - top % rows, top + height, rows), range(left - left % columns, left + width, columns)
+        for plane, y, x in product(range(planes), ys, xs):
+            index = (plane * down + y // rows) * across + x // columns
+            if page.dataoffsets[index] and page.databytecounts[index]:
+                data = self._bytes(page.dataoffsets[index], page.databytecounts[index])
+                segment, _, _ = page.decode(data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader)
+                assert segment is not None
+                place = pixels[max(0, y - top) : y + rows - top, max(0, x - left) : x + columns - left, plane]
+                place[:] = segment[0, max(0, top - y) :, max(0, left - x) :][: len(place), : place.shape[1]]
+
+    def _read_rows(self, page: TiffPage, left: int, top: int, pixels: Pixels) -> None:
+        height, width, planes, samples = pixels.shape
+        for plane, row in product(range(planes), range(height)):
+            start = page.dataoffsets[0] + ((plane * page.imagelength + top + row) * page.imagewidth + left) * samples
+            pixels[row, :, plane] = np.frombuffer(self._bytes(start, width * samples), np.uint8).reshape(width, samples)
+
+    def _bytes(self, offset: int, count: int) -> bytes:
+        with self._lock:
+            self._tiff.filehandle.seek(offset)
+            return self._tiff.filehandle.read(count)
+
+
+def _require_one_colour_image(path: Path, tiff: TiffFile) -> None:
+    first = tiff.series[0]
+    for level in first.levels:
+        page = level.keyframe
+        decodes_to_rgb = page.photometric == PHOTOMETRIC.RGB or (
+            page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG and level.axes == "YXS"
+        )
+        is_8_bit = page.dtype == np.uint8 and page.bitspersample == 8
+        if not (level.axes in ("YXS", "SYX") and page.samplesperpixel in (3, 4) and is_8_bit and decodes_to_rgb):
+            raise WsimapError(path, "is not one 8-bit RGB image", "Export the brightfield scan as one")
+    if any(other.size > first.size for other in tiff.series[1:]):
+        cause = "holds several images, and the first is not the largest, so it may be the label"
+        raise WsimapError(path, cause, "Export the scan to a file of its own")
+
+
+def _ome_mpp(tiff: TiffFile) -> tuple[float, float] | None:
+    pixels = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels") if tiff.ome_metadata else None
+    if pixels is None or not {"PhysicalSizeX", "PhysicalSizeY"} <= pixels.attrib.keys():
+        return None
+    x, y = (
+        float(pixels.attrib[size].replace(",", "."))
+        * MICRONS_PER_OME_UNIT.get(pixels.get(f"{size}Unit", "µm").replace("\N{GREEK SMALL LETTER MU}", "µ"), math.nan)
+        for size in ("PhysicalSizeX", "PhysicalSizeY")
+    )
+    return x, y
+
+
+def _tagged_mpp(page: TiffPage) -> tuple[float, float]:
+    microns = MICRONS_PER_TIFF_UNIT.get(page.resolutionunit, math.nan)  # type: ignore[call-overload]
+    x, y = (microns / per_unit if per_unit else math.nan for per_unit in page.resolution)
+    return x, y
