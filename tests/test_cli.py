@@ -117,7 +117,7 @@ def test_a_bad_option_gets_one_line(option, value, cause, slide, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("file", ["card.json", "compact-densenet.onnx"])
+@pytest.mark.parametrize("file", ["card.json", "compact-densenet-64.onnx"])
 def test_a_damaged_model_gets_one_line(file, slide, tmp_path):
     os.truncate(shutil.copytree(BUNDLED / "kather2016", tmp_path / "mine") / file, 100)
     assert_refused(run_wsimap("classify", slide, "--model", "mine", "--device", "cpu", cwd=tmp_path), file)

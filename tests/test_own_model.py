@@ -29,11 +29,11 @@ kind = "paper"
 edge_share = 0
 border_share = 0
 [[members]]
-name = "compact-inception"
-architecture = "inception_v3"
-pretrained_tag = "tv_in1k"
+name = "compact-resnet50-64"
+architecture = "resnet50"
+pretrained_tag = "a1_in1k"
 last_stage = 2
-preprocessing = { input_px = 150, mean = [0.5, 0.5, 0.5], std = [0.5, 0.5, 0.5] }
+preprocessing = { input_px = 64, mean = [0.485, 0.456, 0.406], std = [0.229, 0.224, 0.225] }
 """
 OFFLINE = {"HF_HUB_OFFLINE": "1"}
 
@@ -76,7 +76,7 @@ def test_from_folders_of_other_names_and_size(tmp_path):
     tissue_map = wsimap.classify(write_svs(tmp_path / "a.svs", paved(["LLSSTT"])), tmp_path, model=tmp_path / "own")
     check_outputs(tissue_map, ["Dots", "Fäden", "Nests $x^$"])
     card = tissue_map.card
-    assert card.tile.px == card.members[0].preprocessing.input_px == 75
+    assert (card.tile.px, card.members[0].preprocessing.input_px) == (75, 32)
     assert card.training_data.startswith("36 tiles")
     assert "Kather et al. 2016" in card.training_data
     assert validation["model_checksum"] == tissue_map.header.made_by.model_checksum
@@ -168,8 +168,8 @@ def test_what_cannot_be_trained_is_refused(folders, tiles, options, cause, tmp_p
 
 def test_a_start_that_is_damaged_or_of_other_networks_is_refused(model, tmp_path):
     start, root = shutil.copytree(model.folder.path, tmp_path / "start"), tmp_path / "tiles"
-    (start / "compact-resnet.safetensors").write_bytes(b"cut short")
+    (start / "compact-resnet50-64.safetensors").write_bytes(b"cut short")
     write_folders(root, {"A": "T", "B": "S"})
-    for recipe, cause in ((read_recipe(), "resnet.safetensors"), (read_recipe(write_config(tmp_path)), "like own")):
+    for recipe, cause in ((read_recipe(), "64.safetensors"), (read_recipe(write_config(tmp_path)), "like own")):
         with pytest.raises(wsimap.WsimapError, match=cause):
             train(recipe, [root], tmp_path / "own", held_share=0, mpp=0.5, start_from=str(start))

@@ -40,7 +40,7 @@ class Trainer:
     def try_member(self, member: MemberSource) -> None:
         """Fetch its weights and show it a tile of each size, so that it fails now rather than hours from now."""
         network = self._build(member).eval()
-        way_out = "Check its input_px, and set cropped_epochs = 0 if it takes only one size"
+        way_out = "Check its input_px, and keep cropped_epochs = 0 if it takes only one size"
         with refusing(member.name, "cannot take the tiles", way_out, (Exception,)):
             for side in set(self._crops):
                 infer(network, np.zeros((1, side, side, 3), np.uint8))

@@ -13,7 +13,7 @@ from wsimap_training.data.data_set import DataSet
 from wsimap_training.recipe import MemberSource, Recipe, read_recipe
 
 IMAGENET = "imagenet"
-LEAST_INPUT_PX, MOST_INPUT_PX = 64, 256  # what Inception's stem needs of a crop, and what a laptop can train
+LEAST_INPUT_PX, MOST_INPUT_PX = 64, 256  # what leaves a network a few places to pool, and what a laptop can train
 
 
 def choose_start(asked: str | None, recipe: Recipe, data: DataSet | None = None) -> ModelFolder | None:
