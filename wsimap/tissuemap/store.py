@@ -16,11 +16,11 @@ from wsimap.record import require_not_newer
 from wsimap.tiling.grid import BLOCK_CELLS
 from wsimap.tissuemap.header import FORMAT_VERSION, Header
 from wsimap.tissuemap.ngff import create_image, name_channels, name_labels
-from wsimap.tissuemap.tissue_map import NO_CLASS, State, TissueMap
+from wsimap.tissuemap.tissue_map import NO_CLASS, UNREADABLE, State, TissueMap
 from wsimap.units import Block, Mask, Pixels
 
 PLANE_CHUNK = (256, 256)  # many blocks, or a large slide would take thousands of tiny files
-STATE_COLOURS = [(0, 0, 0), (255, 255, 255), (0, 158, 115), (213, 94, 0), (90, 90, 90)]
+STATE_COLOURS = [(0, 0, 0), (255, 255, 255), (0, 158, 115), (213, 94, 0), UNREADABLE.colour]
 RGB = [("Red", (255, 0, 0)), ("Green", (0, 255, 0)), ("Blue", (0, 0, 255))]
 
 

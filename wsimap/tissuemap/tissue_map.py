@@ -14,7 +14,7 @@ from wsimap.units import Mask, Pixels, Scores
 
 NO_CLASS = 255
 MOST_UNKNOWN = 0.5
-UNREADABLE = TissueClass(name="Unreadable", colour=(60, 60, 60))
+UNREADABLE = TissueClass(name="Unreadable", colour=(255, 0, 200))
 
 
 class State(IntEnum):

@@ -7,7 +7,7 @@ from typing import Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
-from wsimap.model.card import UNKNOWN, Card, TissueClass, require_distinct
+from wsimap.model.card import Card, TissueClass, require_distinct
 from wsimap.record import Record
 
 MOST_TILE_PX = 1024
@@ -29,7 +29,7 @@ class DataSet(Record):
     @field_validator("classes")
     @classmethod
     def _classes_are_distinct(cls, classes: tuple[ClassSource, ...]) -> tuple[ClassSource, ...]:
-        require_distinct(each.name for each in (*classes, UNKNOWN))
+        require_distinct(each.name for each in classes)
         require_distinct(folder for each in classes for folder in each.folders)
         return classes
 

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from wsimap.errors import WsimapError
-from wsimap.model.card import TileSize
+from wsimap.model.card import UNKNOWN, TileSize
 from wsimap_training.data.annotated_slides import cut_annotated
 from wsimap_training.data.class_folders import class_folders, describe_folders, recognise, require_mpp
 from wsimap_training.data.data_set import DataSet
@@ -55,6 +55,8 @@ def _require_enough(tiles: LabelledTiles, subject: object, way_out: str) -> None
     classes = tiles.data.classes
     if len(classes) < 2:
         raise WsimapError(subject, f"has only the class {classes[0].name}", "Add a class to tell it from")
+    if any(each.name.casefold() == UNKNOWN.name.casefold() for each in classes):
+        raise WsimapError(subject, "the name unknown is taken, for what is of no class", "Rename that class")
     counts = np.bincount(tiles.labels, minlength=len(classes))
     if few := [f"{each.name} has {n}" for each, n in zip(classes, counts, strict=True) if n < LEAST_TILES]:
         raise WsimapError(subject, f"a class needs {LEAST_TILES} tiles, and {', '.join(few)}", way_out)
