@@ -129,4 +129,4 @@ def test_the_bundled_model_on_another_study(model, tmp_path):
     tiles = SHARED / "data/kather2019"
     found = evaluate(model, tiles, tmp_path, mapping=MAPPINGS / "nct-to-kather2016.toml", mpp=0.5)
     assert found.tiles == 206
-    assert found.balanced_accuracy > 0.82
+    assert found.balanced_accuracy >= 0.85
