@@ -124,7 +124,7 @@ def test_a_damaged_model_gets_one_line(file, slide, tmp_path):
 
 
 def test_a_card_that_does_not_fit_its_graphs_gets_one_line(slide, model, tmp_path):
-    card = model.card.model_copy(update={"classes": model.card.classes[1:]})
+    card = model.card.model_copy(update={"classes": model.card.classes[1:], "calibration": None})
     (shutil.copytree(model.folder.path, tmp_path / "mine") / "card.json").write_text(card.model_dump_json())
     assert_refused(run_wsimap("classify", slide, "--model", "mine", "--device", "cpu", cwd=tmp_path), "does not fit")
 

@@ -84,6 +84,7 @@ def test_there_is_no_stroma_fraction_without_tumour(tmp_path):
 
 def test_a_model_without_roles_leaves_glass_unlabelled(model, tmp_path):
     classes = tuple(TissueClass(name=name, colour=(1, 2, 3)) for name in ("Stroma", "Tumor"))
-    tissue_map = stored_map(tmp_path, [[0, 1, -1]], model.card.model_copy(update={"classes": classes}))
+    card = model.card.model_copy(update={"classes": classes, "calibration": None})
+    tissue_map = stored_map(tmp_path, [[0, 1, -1]], card)
     assert tissue_map.labels.tolist() == [[0, 1, NO_CLASS]]
     assert tissue_map.stroma_fraction is None
