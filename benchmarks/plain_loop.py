@@ -17,6 +17,7 @@ import torch
 
 from wsimap.concurrency import usable_cores
 from wsimap.model.folder import ModelFolder
+from wsimap.model.fusion import fuse
 from wsimap.model.network import load_network
 from wsimap.result_folder import HEATMAP
 from wsimap.tissuemap.store import MapStore
@@ -40,7 +41,7 @@ def main(slide_path: str, result: str, batch_tiles: str) -> None:
         for first in range(0, len(corners), step):
             regions = (slide.read_region(corner, 0, (side, side)) for corner in corners[first : first + step])
             tiles = torch.from_numpy(np.array([each.convert("RGB").resize((grid.tile.px,) * 2) for each in regions]))
-            labels += torch.stack([network(tiles)[0].softmax(1) for network in networks]).mean(0).argmax(1).tolist()
+            labels += fuse(np.stack([network(tiles)[0] for network in networks]), folder.card).labels.tolist()
     seconds = time.perf_counter() - start
 
     theirs = np.where(tissue_map.states == State.UNKNOWN, len(folder.card.classes), tissue_map.labels)
